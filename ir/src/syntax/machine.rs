@@ -1,0 +1,162 @@
+//! The stored form of a machine: a list of declarations.
+
+use std::ops::Range;
+
+use index_vec::IndexVec;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::function::Classes;
+use super::{Inst, Place, Problem, Trouble, is_default};
+use crate::{Extend, InstId, Rest, TemplateKind};
+
+/// The description of a machine.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Machine {
+    /// The name that reports show.
+    pub name: SmolStr,
+    /// What it has. A register comes before those that are made of it.
+    pub declarations: Vec<Declaration>,
+    /// Where each declaration stands in the text that it was read from.
+    #[serde(skip)]
+    pub(crate) spans: Vec<Range<usize>>,
+}
+
+/// One line of a machine file. `docs/machines.md` describes each.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are the words of the line")]
+pub enum Declaration {
+    /// A register.
+    Register {
+        name: SmolStr,
+        shape: Shape,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        number: Option<u32>,
+    },
+    /// A sub-register index, for bits `low` up to but not including `high`.
+    Subreg { name: SmolStr, low: u32, high: u32 },
+    /// A class, in allocation order, and members that only edits and `fixed` operands may use.
+    Class {
+        name: SmolStr,
+        registers: Vec<SmolStr>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unallocated: Vec<SmolStr>,
+    },
+    /// Registers that are never allocated or tracked.
+    Reserved { registers: Vec<SmolStr> },
+    /// Registers that edits may use and every instruction destroys.
+    Scratch { registers: Vec<SmolStr> },
+    /// Registers that are really fixed stack slots for a class.
+    Memory { class: SmolStr, registers: Vec<SmolStr> },
+    /// A calling convention.
+    Convention {
+        name: SmolStr,
+        preserves: Vec<SmolStr>,
+        arguments: Vec<SmolStr>,
+        results: Vec<SmolStr>,
+    },
+    /// A move to any register of one class from any of another.
+    Move { to: SmolStr, from: SmolStr },
+    /// The spill and reload of a class.
+    Spill {
+        class: SmolStr,
+        align: u32,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        via: Vec<SmolStr>,
+    },
+    /// A reload that is narrower than its register.
+    Load { class: SmolStr, bits: u32, extend: Extend },
+    /// The most instructions in a packet.
+    Packet { size: usize },
+    /// An instruction for the generator.
+    Instruction(Template),
+}
+
+/// What a register is made of.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+#[allow(missing_docs, reason = "the fields are the words of the line")]
+pub enum Shape {
+    /// This many bits of its own.
+    Bits(u32),
+    /// Bits `low` up to but not including `high` of another register.
+    Part {
+        of: SmolStr,
+        low: u32,
+        high: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        rest: Rest,
+    },
+    /// Other registers, lowest first.
+    Tuple(Vec<SmolStr>),
+}
+
+/// An instruction for the generator.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Template {
+    /// Where it may stand.
+    pub kind: TemplateKind,
+    /// The instruction, over values of its own.
+    pub inst: Inst,
+    /// The least and the greatest immediate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub immediates: Option<(i64, i64)>,
+    /// The issue slots, from 0 to 7, that it may take in a packet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<u8>,
+}
+
+impl Machine {
+    /// A description with these declarations.
+    pub fn new(name: impl Into<SmolStr>, declarations: Vec<Declaration>) -> Self {
+        Self { name: name.into(), declarations, spans: Vec::new() }
+    }
+
+    pub(crate) fn blame(&self, index: usize, trouble: Trouble) -> Problem {
+        let place = self.spans.get(index).cloned().map_or(Place::Declaration(index), Place::Bytes);
+        Problem::new(place, trouble)
+    }
+}
+
+impl Template {
+    pub(crate) fn resolve(&self, machine: &crate::Machine) -> Result<crate::Template, Trouble> {
+        let mut classes = Classes::default();
+        for operand in &self.inst.operands {
+            classes.mention(machine, &operand.value, operand.class.as_ref())?;
+        }
+        let mut values = IndexVec::new();
+        for class in classes.found() {
+            values.push(class.ok_or(Trouble::Expected(
+                "values numbered from v0, each with a class".into(),
+                "a gap".into(),
+            ))?);
+        }
+        if self.immediates.is_some_and(|(low, high)| low > high)
+            || self.slots.iter().any(|&slot| slot > 7)
+        {
+            return Err(Trouble::Expected(
+                "`imm(low, high)` in order and slots up to 7".into(),
+                "others".into(),
+            ));
+        }
+        let operands = self.inst.operands.iter().map(|operand| operand.resolve(machine));
+        let mut inst = self.inst.resolve(machine, operands.collect::<Result<_, _>>()?)?;
+        inst.immediate = inst.immediate.or(self.immediates.map(|(low, _)| low));
+        let scope = crate::Function { values, ..crate::Function::default() };
+        scope.validate_inst(machine, &inst, InstId::new(0)).map_err(|invalid| invalid.defect)?;
+        let slots = self.slots.iter().fold(0, |bits, slot| bits | 1 << slot);
+        Ok(crate::Template {
+            kind: self.kind,
+            inst,
+            values: scope.values,
+            immediates: self.immediates,
+            slots,
+        })
+    }
+}

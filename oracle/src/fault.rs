@@ -1,0 +1,129 @@
+//! What an oracle answers.
+
+use regproof_ir::{BlockId, Function, Label, Site, Source};
+use serde::{Deserialize, Serialize};
+
+/// A part of the contract that an allocation can break.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Rule {
+    /// On some path, an operand's location does not hold its value.
+    WrongValue,
+    /// The allocation has an index out of range, or a table of the wrong length.
+    Malformed,
+    /// An operand is nowhere, or in a place that its constraint forbids.
+    Constraint,
+    /// A def is not in the place of the use that it reuses.
+    Reuse,
+    /// A def shares a place with another def, a late use or, if it is early, an input.
+    Overlap,
+    /// A def or a late use is in a register that its instruction destroys.
+    Clobber,
+    /// An instruction has a form that it does not allow.
+    Form,
+    /// An edit does not exist on the machine.
+    NoSuchEdit,
+    /// An edit stands inside a packet, or after a terminator.
+    EditPlacement,
+    /// A packet's `new` link or pair of predicated defs is broken.
+    Packet,
+    /// A slot is misaligned, or outside the frame.
+    Slot,
+    /// A callee-saved register is written but not saved.
+    CalleeSaved,
+}
+
+/// A way through a function from its entry: the index of the successor taken at each block.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Path(pub Vec<u32>);
+
+impl Path {
+    /// The blocks visited, the entry first.
+    pub fn blocks(&self, function: &Function) -> Vec<BlockId> {
+        let mut blocks = vec![BlockId::new(0)];
+        for &choice in &self.0 {
+            let from = blocks[blocks.len() - 1];
+            blocks.push(function.blocks[from].succs[choice as usize].target);
+        }
+        blocks
+    }
+}
+
+/// Why an allocation is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Fault {
+    /// The rule broken.
+    pub rule: Rule,
+    /// One sentence that stands without the labels.
+    pub message: String,
+    /// Where it shows, then where it comes from.
+    pub labels: Vec<Label>,
+    /// For [`Rule::WrongValue`], a path on which the interpreter saw it happen.
+    pub path: Option<Path>,
+}
+
+impl Fault {
+    pub(crate) fn new(rule: Rule, site: Site, message: String) -> Self {
+        Self { rule, message, labels: vec![Label { site, text: String::new() }], path: None }
+    }
+
+    pub(crate) fn also(mut self, site: Site, text: impl Into<String>) -> Self {
+        self.labels.push(Label { site, text: text.into() });
+        self
+    }
+
+    /// Where it shows.
+    pub fn site(&self) -> Site {
+        self.labels[0].site
+    }
+
+    /// Draws the fault on the text of its case.
+    pub fn render(&self, source: &Source, function: &Function) -> String {
+        const SHOWN: usize = 24;
+        let mut notes = vec![format!("rule: {}", self.rule)];
+        if let Some(path) = self.path.as_ref().filter(|path| !path.0.is_empty()) {
+            let blocks = path.blocks(function);
+            let skipped = blocks.len().saturating_sub(SHOWN);
+            let names: Vec<_> =
+                blocks[skipped..].iter().map(|&block| function.block_name(block)).collect();
+            notes.push(format!(
+                "path: {}{}",
+                if skipped > 0 { "... -> " } else { "" },
+                names.join(" -> ")
+            ));
+        }
+        source.render(&self.message, &self.labels, &notes)
+    }
+}
+
+/// One oracle's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The allocation is right: on all paths, or for the interpreter, on all that it ran.
+    Right,
+    /// It is wrong, and the interpreter has seen it go wrong.
+    Wrong(Fault),
+    /// The oracle could not decide, for this reason.
+    Unknown(String),
+    /// The oracle contradicts itself or the interpreter, which is a bug of regproof.
+    Inconsistent(String),
+}

@@ -1,0 +1,16 @@
+//! Verifiers of register allocations. They know nothing of any allocator.
+//!
+//! An allocation is right when it keeps the [`Rule`]s: on every path, each instruction that remains
+//! reads the same bits as in the original, and every constraint holds. The rules that need no path
+//! are checked once, by [`Subject::new`]. The rest is decided three times over, by code that shares
+//! no analysis and no model of storage: [`checker`], [`smt`] and [`interp`].
+
+pub mod checker;
+mod fault;
+pub mod interp;
+mod rules;
+pub mod smt;
+mod subject;
+
+pub use fault::{Fault, Outcome, Path, Rule};
+pub use subject::Subject;

@@ -1,0 +1,140 @@
+//! The rules that hold or fail whatever the path: constraints, forms, which edits exist, and
+//! callee-saved registers.
+//!
+//! Once they hold, no two writes of an instruction meet, and none meets a read that must outlast
+//! it. So the oracles may run each packet as: read everything, clobber, write everything.
+
+mod edits;
+mod operands;
+mod overlap;
+
+use regproof_ir::{EditId, Form, Inst, InstId, Location, Operand, Point, Site, UnitSet, Var};
+
+use crate::{Fault, Rule, Subject};
+
+/// An instruction with its locations: an original, or a repeat that an edit makes.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    id: InstId,
+    inst: &'a Inst,
+    form: Form,
+    locations: &'a [Location],
+    edit: Option<EditId>,
+}
+
+impl Placed<'_> {
+    fn site(&self, operand: usize) -> Site {
+        self.edit.map_or(Site::Operand(self.id, operand), Site::Edit)
+    }
+
+    /// The operand whose constraint and timing apply to this one, and the other way round.
+    fn role_of(&self, operand: usize) -> usize {
+        match self.inst.commute.filter(|_| self.form.is_commuted()) {
+            Some((a, b)) if operand == a => b,
+            Some((a, b)) if operand == b => a,
+            _ => operand,
+        }
+    }
+
+    /// The use whose location a def must share.
+    fn tie(&self, def: usize) -> Option<usize> {
+        let input = self.inst.operands[def].reused().filter(|_| self.form != Form::ThreeAddress)?;
+        Some(self.role_of(input))
+    }
+}
+
+struct Rules<'a> {
+    subject: &'a Subject<'a>,
+    scratch: UnitSet,
+    /// The callee-saved units that the prologue does not save.
+    unsaved: UnitSet,
+}
+
+pub(crate) fn check(subject: &Subject) -> Result<(), Fault> {
+    let Subject { machine, function, allocation, .. } = *subject;
+    let units = |regs: &[regproof_ir::Reg]| {
+        regs.iter().flat_map(|&reg| machine[reg].units.iter()).collect::<UnitSet>()
+    };
+    let preserved = function.convention.map(|id| units(&machine[id].preserved)).unwrap_or_default();
+    let rules = Rules {
+        subject,
+        scratch: units(machine.scratch()),
+        unsaved: preserved - units(&allocation.saves),
+    };
+    for (id, (point, _)) in allocation.edits.iter_enumerated() {
+        let message = match *point {
+            Point::Past(_) => "an edit after a block's terminator never runs",
+            Point::Before(inst) if function.insts[inst].joined => "an edit stands inside a packet",
+            _ => continue,
+        };
+        return Err(Fault::new(Rule::EditPlacement, Site::Edit(id), message.into()));
+    }
+    let mut packet = Vec::new();
+    for &block in &subject.order {
+        for insts in function.packets(block) {
+            subject.edits_before(insts.start).try_for_each(|(id, edit)| rules.edit(id, edit))?;
+            packet.clear();
+            packet.extend((insts.start.index()..insts.end.index()).map(InstId::new).map(|id| {
+                Placed {
+                    id,
+                    inst: &function.insts[id],
+                    form: allocation.forms[id],
+                    locations: &allocation.locations[id],
+                    edit: None,
+                }
+            }));
+            rules.packet(&packet)?;
+        }
+        for edge in 0..function.blocks[block].succs.len() {
+            subject.edits_on(block, edge).try_for_each(|(id, edit)| rules.edit(id, edit))?;
+        }
+    }
+    Ok(())
+}
+
+impl Rules<'_> {
+    fn packet(&self, packet: &[Placed]) -> Result<(), Fault> {
+        for placed in packet {
+            self.form(placed)?;
+            if placed.form != Form::Deleted {
+                self.operands(placed)?;
+            }
+        }
+        if packet.len() > 1 {
+            self.links(packet)?;
+        }
+        self.overlaps(packet)
+    }
+
+    /// Checks that a write of `units` spoils no register that the caller expects to keep.
+    fn saved(&self, units: &UnitSet, site: Site) -> Result<(), Fault> {
+        if !units.intersects(&self.unsaved) {
+            return Ok(());
+        }
+        let Subject { machine, function, .. } = *self.subject;
+        let spoiled = *units & self.unsaved;
+        let preserved = function.convention.iter().flat_map(|&id| &machine[id].preserved);
+        let names: Vec<_> = preserved
+            .filter(|&&reg| machine[reg].units.intersects(&spoiled))
+            .map(|&reg| &*machine[reg].name)
+            .collect();
+        let message = format!(
+            "callee-saved {} is written, but the prologue does not save it",
+            names.join(", ")
+        );
+        Err(Fault::new(Rule::CalleeSaved, site, message))
+    }
+
+    fn name(&self, location: Location) -> String {
+        self.subject.machine.location_name(location)
+    }
+}
+
+/// An operand's value as the text format writes it.
+pub(crate) fn operand_name(machine: &regproof_ir::Machine, operand: &Operand) -> String {
+    match (operand.var, operand.part) {
+        (Var::Physical(reg), _) => format!("${}", machine[reg].name),
+        (Var::Value(value), None) => value.to_string(),
+        (Var::Value(value), Some(part)) => format!("{value}.{}", machine[part].name),
+    }
+}
