@@ -307,7 +307,9 @@ impl Inst {
 
 impl Block {
     /// The block's instructions, in order.
-    pub fn inst_ids(&self) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + use<> {
+    pub fn inst_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + Clone + use<> {
         (self.insts.start.index()..self.insts.end.index()).map(InstId::new)
     }
 

@@ -368,8 +368,13 @@ impl Machine {
 
     fn declare_template(&mut self, declaration: &Declaration) -> Result<(), Trouble> {
         if let Declaration::Instruction(template) = declaration {
-            let template = template.resolve(self)?;
-            self.templates.push(template);
+            match template.resolve(self) {
+                Ok(template) => self.templates.push(template),
+                // The limit has taken away every register that the instruction could work on.
+                Err(Trouble::Invalid(crate::Defect::NoSuchPart))
+                    if self.register_limit.is_some() => {}
+                Err(trouble) => return Err(trouble),
+            }
         }
         Ok(())
     }
