@@ -11,6 +11,7 @@ mod linear_scan;
 mod pbqp;
 mod piece;
 mod problem;
+pub mod process;
 pub mod regalloc2;
 mod registers;
 mod rewrite;

@@ -42,4 +42,25 @@ pub enum AllocError {
     /// It answered with something that is no allocation of the function.
     #[error("{0}")]
     Malformed(String),
+    /// It could not be started, so nothing is known of what it would do.
+    #[error("the allocator did not run: {0}")]
+    NotRun(String),
+}
+
+impl<A: Allocator + ?Sized> Allocator for Box<A> {
+    fn name(&self) -> String {
+        (**self).name()
+    }
+
+    fn features(&self) -> Features {
+        (**self).features()
+    }
+
+    fn allocate(
+        &mut self,
+        machine: &Machine,
+        function: &Function,
+    ) -> Result<Allocation, AllocError> {
+        (**self).allocate(machine, function)
+    }
 }

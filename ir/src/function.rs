@@ -44,7 +44,7 @@ pub struct Block {
 }
 
 /// An edge of the control-flow graph.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Edge {
     /// The successor.
     pub target: BlockId,
@@ -53,7 +53,7 @@ pub struct Edge {
 }
 
 /// An instruction, and what an allocator may do with it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Inst {
     /// The mnemonic. Only messages and the identity of constants depend on it.
@@ -79,7 +79,7 @@ pub struct Inst {
 }
 
 /// What is known of an instruction's effect.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum InstKind {
     /// It may have side effects, and must stay.
@@ -97,7 +97,7 @@ pub enum InstKind {
 }
 
 /// The predicate of a predicated instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Guard {
     /// The use that holds the predicate.
     pub operand: usize,

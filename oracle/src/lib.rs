@@ -6,11 +6,13 @@
 //! no analysis and no model of storage: [`checker`], [`smt`] and [`interp`].
 
 pub mod checker;
+mod cost;
 mod fault;
 pub mod interp;
 mod rules;
 pub mod smt;
 mod subject;
 
+pub use cost::Usage;
 pub use fault::{Fault, Outcome, Path, Rule};
 pub use subject::Subject;

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::{Problem, Trouble, is_default, names};
-use crate::{BlockId, ClassId, Guard, InstKind, Machine, Rest, Role, Site, Timing, Value};
+use crate::{
+    BlockId, ClassId, Guard, InstKind, Machine, ReadError, Rest, Role, Site, Timing, Value,
+};
 
 /// A function.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -288,6 +290,11 @@ impl Function {
                 edge.args.iter().map(move |name| (Site::Edge(id, index), name, None))
             }))
         }))
+    }
+
+    /// Turns names into ids, and validates the result. `origin` names its source in errors.
+    pub fn read(&self, origin: &str, machine: &Machine) -> Result<crate::Function, ReadError> {
+        self.resolve(machine).map_err(|problem| problem.in_json(origin))
     }
 
     pub(crate) fn resolve(&self, machine: &Machine) -> Result<crate::Function, Problem> {

@@ -1,0 +1,73 @@
+//! The allocators that a run tests, and how a worker starts one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use regproof_alloc::process::{External, Isolated, Limits};
+use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
+use regproof_alloc::{Greedy, LinearScan, Pbqp};
+use regproof_ir::Allocator;
+
+use crate::Error;
+
+/// An allocator to test. Each worker starts one of its own, in a process of its own.
+#[derive(Clone)]
+pub struct Contender {
+    name: String,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    Rust(Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>),
+    Command(String),
+}
+
+impl Contender {
+    /// The allocators that `make` returns.
+    pub fn new<A: Allocator + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self { name: make().name(), kind: Kind::Rust(Arc::new(move || Box::new(make()))) }
+    }
+
+    /// A shell command that speaks the `cmd:` protocol.
+    pub fn command(command: &str) -> Self {
+        Self { name: format!("cmd:{command}"), kind: Kind::Command(command.into()) }
+    }
+
+    /// Linear scan, greedy and PBQP.
+    pub fn defaults() -> Vec<Self> {
+        vec![Self::new(LinearScan::default), Self::new(Greedy::default), Self::new(Pbqp::default)]
+    }
+
+    /// The allocator that `--allocator` knows by this name. Those in `own` come first.
+    pub fn named(name: &str, own: &[Self]) -> Result<Self, Error> {
+        if let Some(command) = name.strip_prefix("cmd:") {
+            return Ok(Self::command(command));
+        }
+        let regalloc2 = [Algorithm::Ion, Algorithm::Fastalloc]
+            .map(|algorithm| Self::new(move || Regalloc2::new(algorithm)));
+        let all = [own, &Self::defaults(), &regalloc2].concat();
+        all.iter().find(|known| known.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(Self::name).chain(["cmd:COMMAND"]).collect();
+            Error::unknown_name("allocator", name, &names)
+        })
+    }
+
+    /// The name that reports show, and that `--allocator` takes.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn start(&self, limits: Limits) -> Result<Box<dyn Allocator>, Error> {
+        Ok(match &self.kind {
+            Kind::Rust(make) => Box::new(Isolated::new(make.clone(), limits)),
+            Kind::Command(command) => Box::new(External::start(command, limits)?),
+        })
+    }
+}
+
+impl fmt::Debug for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Contender").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,52 @@
+//! What stops a command before it has an answer.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use regproof_alloc::process::StartError;
+use regproof_ir::ReadError;
+
+/// Bad usage, bad input or a bad set-up. A fault of an allocator is never one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("error: {0}")]
+    Start(#[from] StartError),
+    #[error("error: {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("error: no {what} is named `{name}`{hint}\nThere are: {known}")]
+    UnknownName { what: &'static str, name: String, hint: String, known: String },
+    #[error("error: at least one {0} is needed")]
+    NoneGiven(&'static str),
+    #[error("error: can't start threads: {0}")]
+    Threads(String),
+    #[error("error: {}: another run is using this folder", .0.display())]
+    Busy(PathBuf),
+    #[error(
+        "error: {}: the campaign here has {setting} {stored}, not {asked}; resume it as it was, or choose another folder",
+        dir.display()
+    )]
+    OtherCampaign { dir: PathBuf, setting: String, stored: String, asked: String },
+    #[error("error: {} and {} ran some of the same cases, which would count twice", .0.display(), .1.display())]
+    Overlap(PathBuf, PathBuf),
+    #[error("error: there is nothing to reduce: {0}")]
+    NothingToReduce(String),
+    #[error("error: the case can't be exported: {0}")]
+    Export(String),
+}
+
+impl Error {
+    /// Makes an I/O error name its file.
+    pub fn io(path: &Path) -> impl FnOnce(io::Error) -> Self + '_ {
+        move |source| Self::Io { path: path.into(), source }
+    }
+
+    /// The error for a mistyped name, with the nearest that exists.
+    pub fn unknown_name(what: &'static str, name: &str, known: &[&str]) -> Self {
+        let hint = regproof_ir::suggest(&name.to_ascii_lowercase(), known);
+        Self::UnknownName { what, name: name.into(), hint, known: known.join(", ") }
+    }
+}

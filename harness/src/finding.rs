@@ -1,0 +1,166 @@
+//! A failure, with the case that shows it and the count of the results that share its cause.
+
+use std::fmt::{self, Write};
+use std::path::{Path, PathBuf};
+
+use regproof_ir::{Case, Expectation, Source, Verdict};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Judge, Judgement, Setup};
+
+/// What stands for the allocator of a file's own allocation.
+pub(crate) const OWN: &str = "file";
+/// What stands for the file in a drawing, until there is one.
+pub(crate) const UNSAVED: &str = "the case";
+
+/// The first 48 bits of a SHA-256, in hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Fingerprint(String);
+
+impl Fingerprint {
+    pub(crate) fn of(parts: &[&str]) -> Self {
+        let digest = Sha256::digest(parts.join("\0"));
+        Self(digest[..6].iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// The id of the findings of this kind, allocator and cause.
+    pub(crate) fn of_finding(kind: Verdict, allocator: &str, cause: &str) -> Self {
+        Self::of(&[&kind.to_string(), allocator, cause])
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Results that were not verified, and that have one cause.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The same in every run, for the same kind, allocator and cause.
+    pub id: Fingerprint,
+    /// The verdict.
+    pub kind: Verdict,
+    /// The allocator, or `file` for a file's own allocation.
+    pub allocator: String,
+    /// The target of the case.
+    pub target: String,
+    /// How many results had this cause.
+    pub count: u64,
+    /// What the results have in common.
+    pub cause: String,
+    /// What went wrong in the case.
+    pub message: String,
+    /// The message, drawn on the text of the case.
+    pub drawn: String,
+    /// The file that holds the case, if it is saved.
+    pub case: Option<PathBuf>,
+    /// The command that fails in the same way.
+    pub replay: Option<String>,
+    /// The size of the case.
+    pub instructions: usize,
+    /// The name of the function that the case was reduced from.
+    pub origin: String,
+    /// Of two findings with one id, the one of lower rank supplies the case.
+    pub(crate) rank: (usize, u64),
+    /// The case in the `.rp` format, with the allocation if there was one.
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Finding {
+    /// A finding on a case as it stands in `source`, which must include any allocation.
+    pub(crate) fn on(
+        case: &Case,
+        source: Option<&Source>,
+        judgement: &Judgement,
+        allocator: &str,
+        cause: String,
+    ) -> Self {
+        let drawn = match (&judgement.fault, source) {
+            (Some(fault), Some(source)) if judgement.verdict == Verdict::Wrong => {
+                fault.render(source, &case.function)
+            }
+            _ => judgement.message.clone(),
+        };
+        Self {
+            id: Fingerprint::of_finding(judgement.verdict, allocator, &cause),
+            kind: judgement.verdict,
+            allocator: allocator.into(),
+            target: case.machine.name().into(),
+            count: 1,
+            cause,
+            message: judgement.message.clone(),
+            drawn,
+            case: None,
+            replay: None,
+            instructions: case.function.insts.len(),
+            origin: case.function.name.to_string(),
+            rank: (0, 0),
+            text: source.map_or_else(String::new, |source| source.text().into()),
+        }
+    }
+
+    /// Makes it refer to the file that holds its case.
+    pub(crate) fn locate(&mut self, file: &Path, setup: &Setup) {
+        self.drawn =
+            self.drawn.replacen(&format!("--> {UNSAVED}:"), &format!("--> {}:", file.display()), 1);
+        self.replay = Some(setup.replay(file, Some(&*self.allocator).filter(|&name| name != OWN)));
+        self.case = Some(file.into());
+    }
+
+    /// The name under which a campaign saves the case.
+    pub(crate) fn file_name(&self) -> String {
+        let plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
+        let word = |text: &str| {
+            text.chars().take_while(|&letter| plain(letter)).take(40).collect::<String>()
+        };
+        let (allocator, id) = (word(&self.allocator), word(&self.id.0));
+        format!("{allocator}-{}-{id}.rp", self.kind).trim_start_matches('-').into()
+    }
+
+    /// The case's file, with comments that say what it shows and how to see it again.
+    pub(crate) fn file_text(&self) -> String {
+        let mut text = self.text.clone();
+        let replay = self.replay.iter().map(|command| format!("Replay: {command}"));
+        text.push('\n');
+        for remark in [self.message.clone()].into_iter().chain(replay) {
+            for line in remark.split(['\n', '\r']) {
+                let _ = writeln!(
+                    text,
+                    "{}",
+                    format!("# {}", line.replace(char::is_control, " ")).trim_end()
+                );
+            }
+        }
+        text
+    }
+}
+
+/// The case with an allocator's answer written into it, and the judgement in terms of that text.
+/// `allocator` is the name by which the case expects the verdict.
+pub(crate) fn exhibit(
+    mut case: Case,
+    mut judgement: Judgement,
+    judge: &Judge,
+    allocator: &str,
+) -> (Case, Judgement) {
+    case.allocation = judgement.allocation.take();
+    case.sort_edits();
+    if let (Some(allocation), Some(_)) = (&case.allocation, &judgement.fault) {
+        let judge = if judgement.verdict == Verdict::Wrong { &judge.quick() } else { judge };
+        judgement = judge.verify(&case, allocation);
+    }
+    let (verdict, because) = (judgement.verdict, judgement.rule().map(|rule| rule.to_string()));
+    let own = case.allocation.as_ref().map(|_| Expectation {
+        verdict,
+        from: None,
+        because: because.clone(),
+    });
+    let named = Expectation { verdict, from: Some(allocator.into()), because };
+    case.expect = own.into_iter().chain([named]).filter(|_| verdict.is_finding()).collect();
+    (case, judgement)
+}

@@ -1,0 +1,246 @@
+//! From the oracles' answers, or an allocator's failure, to one verdict.
+//!
+//! A result is verified only if every oracle asked says so.
+
+use regproof_ir::{AllocError, Allocation, Allocator, Case, Features, Verdict};
+use regproof_oracle::{Fault, Outcome, Rule, Subject, checker, interp, smt};
+use serde::{Deserialize, Serialize};
+
+/// The paths that the interpreter runs when it is asked as an oracle.
+const WALKS: u32 = 32;
+
+/// A way to verify an allocation.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[non_exhaustive]
+pub enum Oracle {
+    /// The symbolic checker.
+    Checker,
+    /// Z3.
+    Smt,
+    /// The interpreter, on some paths.
+    Interp,
+}
+
+impl Oracle {
+    /// Whether its "right" holds for every path.
+    fn proves(self) -> bool {
+        matches!(self, Oracle::Checker | Oracle::Smt)
+    }
+}
+
+/// The oracles that judge each result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judge {
+    /// The oracles. With none, every result is unknown.
+    pub oracles: Vec<Oracle>,
+    /// Z3's resource limit for one query.
+    pub smt_limit: u32,
+}
+
+impl Default for Judge {
+    fn default() -> Self {
+        Self { oracles: vec![Oracle::Checker, Oracle::Smt], smt_limit: smt::DEFAULT_RESOURCE_LIMIT }
+    }
+}
+
+/// A verdict, and the grounds for it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Why, unless it is verified.
+    pub message: String,
+    /// The fault that an oracle found.
+    pub fault: Option<Fault>,
+    /// What the allocator gave, if that fits the function.
+    pub allocation: Option<Allocation>,
+}
+
+impl Judgement {
+    pub(crate) fn new(verdict: Verdict, message: impl ToString) -> Self {
+        Self { verdict, message: message.to_string(), fault: None, allocation: None }
+    }
+
+    fn wrong(fault: Fault) -> Self {
+        Self { fault: Some(fault.clone()), ..Self::new(Verdict::Wrong, fault) }
+    }
+
+    pub(crate) fn malformed(why: &str) -> Self {
+        Self::new(Verdict::Wrong, format_args!("the allocation is malformed: {why}"))
+    }
+
+    /// The rule that a wrong allocation breaks.
+    pub fn rule(&self) -> Option<Rule> {
+        (self.verdict == Verdict::Wrong)
+            .then(|| self.fault.as_ref().map_or(Rule::Malformed, |fault| fault.rule))
+    }
+}
+
+impl Judge {
+    /// A judge that asks these oracles.
+    pub fn new(oracles: impl IntoIterator<Item = Oracle>) -> Self {
+        Self { oracles: oracles.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The same judge without Z3, if the checker is there to decide the same question.
+    pub(crate) fn quick(&self) -> Self {
+        let mut quick = self.clone();
+        quick
+            .oracles
+            .retain(|&oracle| oracle != Oracle::Smt || !self.oracles.contains(&Oracle::Checker));
+        quick
+    }
+
+    fn ask(&self, oracle: Oracle, subject: &Subject) -> Outcome {
+        match oracle {
+            Oracle::Checker => checker::check(subject),
+            Oracle::Smt => smt::check(subject, self.smt_limit),
+            Oracle::Interp => interp::explore(subject, WALKS),
+        }
+    }
+
+    /// Verifies an allocation of a case's function. The allocation may be anything at all.
+    pub fn verify(&self, case: &Case, allocation: &Allocation) -> Judgement {
+        match Subject::new(&case.machine, &case.function, allocation) {
+            Ok(subject) => {
+                combine(self.oracles.iter().map(|&oracle| (oracle, self.ask(oracle, &subject))))
+            }
+            Err(fault) => Judgement::wrong(fault),
+        }
+    }
+
+    /// Runs an allocator on a case, and judges what it does.
+    pub fn attempt(&self, allocator: &mut dyn Allocator, case: &Case) -> Judgement {
+        self.assess(case, allocate(allocator, case))
+    }
+
+    pub(crate) fn assess(&self, case: &Case, result: Result<Allocation, AllocError>) -> Judgement {
+        let error = match result {
+            Ok(allocation) => {
+                let judgement = self.verify(case, &allocation);
+                let fits = judgement.rule() != Some(Rule::Malformed);
+                return Judgement { allocation: fits.then_some(allocation), ..judgement };
+            }
+            Err(error) => error,
+        };
+        let verdict = match &error {
+            AllocError::Malformed(why) => return Judgement::malformed(why),
+            AllocError::Unsupported(what) => return Judgement::new(Verdict::Unsupported, what),
+            AllocError::GaveUp(_) => Verdict::GaveUp,
+            AllocError::Crash(_) => Verdict::Crash,
+            AllocError::Timeout(_) => Verdict::Timeout,
+            _ => return Judgement::new(Verdict::Unknown, error),
+        };
+        // To fail on a function that can't be allocated is no fault.
+        match self.quick().witness(case) {
+            Ok(()) => Judgement::new(verdict, error),
+            Err(why) => Judgement::new(
+                Verdict::Unknown,
+                format_args!(
+                    "the function may have no allocation: regproof {why}\nThe allocator: {error}"
+                ),
+            ),
+        }
+    }
+
+    /// Shows that the case has an allocation, or says why that failed.
+    pub(crate) fn witness(&self, case: &Case) -> Result<(), String> {
+        let witness = regproof_gen::witness(&case.machine, &case.function);
+        match self.verify(case, &witness.map_err(|error| error.to_string())?) {
+            Judgement { verdict: Verdict::Verified, .. } => Ok(()),
+            other => Err(format!("tried one that does not verify: {}", other.message)),
+        }
+    }
+}
+
+/// Calls an allocator, if it takes such a function.
+pub(crate) fn allocate(
+    allocator: &mut dyn Allocator,
+    case: &Case,
+) -> Result<Allocation, AllocError> {
+    let beyond = Features::of(&case.machine, &case.function).beyond(allocator.features());
+    if beyond != Features::NONE {
+        return Err(AllocError::Unsupported(format!("the allocator does not take {beyond}")));
+    }
+    match allocator.allocate(&case.machine, &case.function) {
+        // A busy computer can make anything late once.
+        Err(AllocError::Timeout(_)) => allocator.allocate(&case.machine, &case.function),
+        result => result,
+    }
+}
+
+fn combine(outcomes: impl Iterator<Item = (Oracle, Outcome)>) -> Judgement {
+    let (mut asked, mut proved, mut refuted, mut unknown) = (false, None, None, None);
+    for (oracle, outcome) in outcomes {
+        asked = true;
+        match outcome {
+            Outcome::Right if oracle.proves() => proved = Some(oracle),
+            Outcome::Right => {}
+            Outcome::Wrong(fault) => refuted = refuted.or(Some((oracle, fault))),
+            Outcome::Unknown(why) => unknown = Some(why),
+            Outcome::Inconsistent(why) => return Judgement::new(Verdict::Disagreement, why),
+            _ => unknown = Some(format!("`{oracle}` gave an answer that is not understood")),
+        }
+    }
+    match (proved, refuted, unknown) {
+        (Some(right), Some((wrong, fault)), _) => Judgement {
+            verdict: Verdict::Disagreement,
+            message: format!(
+                "`{right}` finds the allocation right, and `{wrong}` finds it wrong: {fault}"
+            ),
+            ..Judgement::wrong(fault)
+        },
+        (None, Some((_, fault)), _) => Judgement::wrong(fault),
+        (_, None, Some(why)) => Judgement::new(Verdict::Unknown, why),
+        (_, None, None) if asked => Judgement::new(Verdict::Verified, ""),
+        (_, None, None) => Judgement::new(Verdict::Unknown, "no oracle was asked"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault() -> Outcome {
+        let text = "regproof 1\nmachine x86-64\nfunction f\nb0:\n ret";
+        let (case, _) = Case::from_text("f", text).unwrap();
+        Outcome::Wrong(
+            Subject::new(&case.machine, &case.function, &Allocation::default()).err().unwrap(),
+        )
+    }
+
+    #[test]
+    fn only_a_unanimous_right_is_verified() {
+        use {Oracle::*, Outcome::Right};
+        let unknown = || Outcome::Unknown("limit".into());
+        for (outcomes, verdict) in [
+            (vec![(Checker, Right), (Smt, Right)], Verdict::Verified),
+            (vec![(Checker, Right), (Smt, unknown())], Verdict::Unknown),
+            (vec![(Checker, fault()), (Smt, unknown())], Verdict::Wrong),
+            (vec![(Checker, fault()), (Interp, Right)], Verdict::Wrong),
+            (vec![(Checker, Right), (Smt, fault())], Verdict::Disagreement),
+            (vec![(Checker, Right), (Interp, fault())], Verdict::Disagreement),
+            (vec![(Smt, Outcome::Inconsistent("x".into()))], Verdict::Disagreement),
+            (vec![], Verdict::Unknown),
+        ] {
+            assert_eq!(combine(outcomes.clone().into_iter()).verdict, verdict, "{outcomes:?}");
+        }
+    }
+}

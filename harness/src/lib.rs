@@ -1,0 +1,32 @@
+//! Runs allocators and oracles together: campaigns, checks of files, the reducer, the gate and
+//! reports.
+
+mod campaign;
+mod cause;
+mod check;
+mod contender;
+mod coverage;
+mod error;
+mod files;
+mod finding;
+mod input;
+mod judge;
+mod ordered;
+mod reduce;
+mod setup;
+mod store;
+mod summary;
+mod worker;
+
+pub use campaign::{Budget, Campaign, Cases, Output, Shard};
+pub use check::{Check, Checked};
+pub use contender::Contender;
+pub use coverage::{Coverage, Ingredient, Shape};
+pub use error::Error;
+pub use files::{read_text, write_whole};
+pub use finding::{Finding, Fingerprint};
+pub use input::Input;
+pub use judge::{Judge, Judgement, Oracle};
+pub use reduce::{Reduction, Test};
+pub use setup::Setup;
+pub use summary::{Counts, Row, Status, Summary};

@@ -1,0 +1,135 @@
+//! Reduces one case on request, by an allocator's failure or by a user's own test.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use regproof_alloc::regalloc2::Exported;
+use regproof_ir::{Case, Verdict};
+
+use crate::cause::Symptom;
+use crate::worker::Worker;
+use crate::{Error, Finding, Setup, files};
+
+/// What a reduction keeps.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Test {
+    /// The failure of the set-up's first allocator.
+    Failure,
+    /// That this shell command exits with status 0. It is given the path of a `.rp` file, in place
+    /// of `{}` or else as one more argument.
+    Command(String),
+}
+
+/// A reduced case.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reduction {
+    /// The case, without an allocation.
+    pub case: Case,
+    /// For [`Test::Failure`], how the allocator fails on it.
+    pub finding: Option<Finding>,
+}
+
+impl Reduction {
+    /// Reduces a case. If the time runs out or the run is stopped, it gives the best so far.
+    pub fn of(
+        case: &Case,
+        setup: &Setup,
+        test: &Test,
+        time: Option<Duration>,
+    ) -> Result<Self, Error> {
+        let deadline = time.and_then(|time| Instant::now().checked_add(time));
+        let case = &Case::new(case.machine.clone(), case.function.clone());
+        match test {
+            Test::Failure => by_failure(case, setup, deadline),
+            Test::Command(command) => {
+                let out_of_time =
+                    || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
+                Ok(Self { case: by_command(case, command, &out_of_time)?, finding: None })
+            }
+        }
+    }
+
+    /// The case in the `.rp` format, with the failure if there is one.
+    pub fn to_text(&self) -> String {
+        self.finding.as_ref().map_or_else(|| self.case.to_text(), Finding::file_text)
+    }
+
+    /// Writes the case: as JSON to a `.json` file, as a dump for `regalloc2-tool` to a `.bin` file,
+    /// and as text to any other.
+    pub fn save(&mut self, path: &Path, setup: &Setup) -> Result<(), Error> {
+        if let Some(finding) = &mut self.finding {
+            finding.locate(path, setup);
+        }
+        let bytes = match &*crate::input::extension(path) {
+            "bin" => Exported::checked(&self.case.machine, &self.case.function)
+                .map_err(|error| Error::Export(error.to_string()))?
+                .dump
+                .to_bincode(),
+            "json" => Case::from_text("reduced", &self.to_text())?.0.to_json().into(),
+            _ => self.to_text().into(),
+        };
+        files::write_whole(path, &bytes)
+    }
+}
+
+fn by_failure(case: &Case, setup: &Setup, deadline: Option<Instant>) -> Result<Reduction, Error> {
+    let name = setup.allocators.first().ok_or(Error::NoneGiven("allocator"))?.name();
+    let mut worker = Worker::start(setup)?;
+    let (_, judgement) = worker.attempt(0, case);
+    match judgement.verdict {
+        Verdict::Verified => {
+            return Err(Error::NothingToReduce(format!("{name} allocates the case rightly")));
+        }
+        verdict if !verdict.is_finding() => {
+            return Err(Error::NothingToReduce(format!(
+                "the result of {name} is {verdict}: {}",
+                judgement.message
+            )));
+        }
+        _ => {}
+    }
+    let symptom = Symptom::of(&judgement);
+    let (reduced, judgement) = worker.reduce(0, case, judgement, deadline);
+    let mut finding =
+        worker.finding(0, reduced.clone(), judgement, crate::finding::UNSAVED, |case| {
+            symptom.cause(case)
+        });
+    finding.origin = case.function.name.to_string();
+    Ok(Reduction { case: reduced, finding: Some(finding) })
+}
+
+fn by_command(case: &Case, command: &str, out_of_time: &dyn Fn() -> bool) -> Result<Case, Error> {
+    let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+    let path = folder.path().join("case.rp");
+    let script = match command.contains("{}") {
+        true => command.replace("{}", "\"$1\""),
+        false => format!("{command} \"$1\""),
+    };
+    let run = |case: &Case| {
+        std::fs::write(&path, case.to_text()).map_err(Error::io(&path))?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, "sh"]).arg(&path).stdin(Stdio::null()).stdout(Stdio::null());
+        shell.output().map_err(Error::io(Path::new("sh")))
+    };
+    let first = run(case)?;
+    if !first.status.success() {
+        let said = String::from_utf8_lossy(&first.stderr);
+        let why = format!(
+            "the test must exit with status 0 on the case as it is, and gave {}\n{said}",
+            first.status
+        );
+        return Err(Error::NothingToReduce(why.trim_end().into()));
+    }
+    let mut error = None;
+    let reduced = super::reduce(case, out_of_time, &mut |candidate| match run(candidate) {
+        Ok(output) => output.status.success(),
+        Err(failure) => {
+            error.get_or_insert(failure);
+            false
+        }
+    });
+    error.map_or(Ok(reduced), Err)
+}

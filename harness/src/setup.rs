@@ -1,0 +1,101 @@
+//! What every command that runs allocators has in common.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use regproof_alloc::process::Limits;
+use regproof_ir::Features;
+
+use crate::worker::Worker;
+use crate::{Contender, Error, Judge};
+
+/// The stack of each worker, which an allocator's forked child inherits.
+const STACK_BYTES: usize = 16 << 20;
+
+/// Which allocators run, under what limits, and who judges them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The allocators.
+    pub allocators: Vec<Contender>,
+    /// If there is one, a failure is listed only if this allocator gets the same case right.
+    pub reference: Option<Contender>,
+    /// The oracles.
+    pub judge: Judge,
+    /// What an allocator may take.
+    pub limits: Limits,
+    /// The number of workers. The default is one for each processor.
+    pub jobs: Option<NonZero<usize>>,
+    /// The first word of replay commands.
+    pub program: String,
+    /// Set it, as from a signal handler, to end the run early and in good order.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Setup {
+    /// The default set-up for these allocators.
+    pub fn new(allocators: impl IntoIterator<Item = Contender>) -> Self {
+        Self {
+            allocators: allocators.into_iter().collect(),
+            reference: None,
+            judge: Judge::default(),
+            limits: Limits::default(),
+            jobs: None,
+            program: "regproof".into(),
+            stop: Arc::default(),
+        }
+    }
+
+    /// What all the allocators take. This starts those that are commands, to ask them.
+    pub fn features(&self) -> Result<Features, Error> {
+        Ok(Worker::start(self)?.features())
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work` on each worker's thread, and gives the first error.
+    pub(crate) fn on_each_worker(
+        &self,
+        work: impl Fn() -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        let builder =
+            rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZero::get));
+        let pool = builder
+            .stack_size(STACK_BYTES)
+            .build()
+            .map_err(|error| Error::Threads(error.to_string()))?;
+        pool.broadcast(|_| work()).into_iter().collect()
+    }
+
+    /// The shell command that runs an allocator, or with none the file's own allocation, as here.
+    pub(crate) fn replay(&self, file: &Path, allocator: Option<&str>) -> String {
+        let file = if file.to_string_lossy().starts_with('-') {
+            Path::new(".").join(file)
+        } else {
+            file.into()
+        };
+        let mut words = vec![self.program.clone(), "check".into(), file.to_string_lossy().into()];
+        let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
+        allocator.inspect(|&name| flag("--allocator", name.into()));
+        let (judge, limits) = (Judge::default(), Limits::default());
+        if self.judge.oracles != judge.oracles {
+            let names: Vec<_> = self.judge.oracles.iter().map(ToString::to_string).collect();
+            flag("--oracle", names.join(","));
+        }
+        if self.judge.smt_limit != judge.smt_limit {
+            flag("--smt-limit", self.judge.smt_limit.to_string());
+        }
+        if self.limits.timeout != limits.timeout {
+            flag("--timeout", format!("{}ms", self.limits.timeout.as_millis()));
+        }
+        if self.limits.memory != limits.memory {
+            flag("--memory", self.limits.memory.to_string());
+        }
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        quoter.join(words.iter().map(String::as_str)).expect("only NUL is ever refused")
+    }
+}

@@ -1,0 +1,44 @@
+//! `regproof check`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use regproof_harness::{Contender, Error, Status};
+
+use super::args::{AllocatorArgs, SetupArgs};
+use super::{BAD, exit, print};
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Cases (.rp, .json), regalloc2 dumps (.bin, .json), and folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    allocators: AllocatorArgs,
+    /// Hold the files to their `expect` lines, and report only what differs
+    #[arg(long)]
+    expect: bool,
+    #[command(flatten)]
+    setup: SetupArgs,
+}
+
+impl Check {
+    pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
+        let mut check = regproof_harness::Check::new(self.paths);
+        check.setup = self.setup.setup(self.allocators.contenders(own)?);
+        (check.reallocate, check.expect) = (!self.allocators.allocator.is_empty(), self.expect);
+        let checked = check.run()?;
+        checked.errors.iter().for_each(|error| eprintln!("{error}"));
+        let summary = &checked.summary;
+        if self.setup.json || summary.cases > 0 {
+            print::answer(self.setup.json, &checked, || {
+                print::paragraphs([print::findings(summary), print::tally(summary)])
+            })?;
+        }
+        Ok(match summary.status() {
+            _ if !checked.errors.is_empty() => BAD.into(),
+            Status::Clean if summary.interrupted => exit(Status::Undecided),
+            status => exit(status),
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! The command line. It reads arguments and prints answers; the harness does the work.
+
+mod args;
+mod check;
+mod generate;
+mod print;
+mod progress;
+mod reduce;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use regproof_harness::{Contender, Error, Status};
+
+/// The exit status for bad usage, input or set-up.
+const BAD: u8 = 2;
+
+/// Finds bugs in register allocators, proves allocations right, and reduces those that are wrong.
+#[derive(Parser)]
+#[command(
+    name = "regproof",
+    version,
+    after_help = "Exit status: 0 nothing found; 1 findings; 2 bad usage, input or set-up; 3 nothing found, but something was unknown or unsupported."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Generate cases, allocate each, and verify every result
+    Run(run::Run),
+    /// Print a generated case
+    Gen(generate::Gen),
+    /// Verify the cases in files and folders
+    Check(check::Check),
+    /// Make a failing case small
+    Reduce(reduce::Reduce),
+    /// Print a built-in machine's file, to copy and edit
+    Machine {
+        /// x86-64, aarch64 or hexagon
+        name: String,
+    },
+    /// Print the JSON Schema of the `cmd:` protocol
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs regproof's whole command line, with more allocators for `--allocator` to name. If there
+/// are any, they take the place of the default three.
+///
+/// ```no_run
+/// # use regproof::allocators::Greedy as MyAllocator;
+/// fn main() -> std::process::ExitCode {
+///     regproof::main_with([regproof::Contender::new(MyAllocator::default)])
+/// }
+/// ```
+pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
+    let own: Vec<Contender> = allocators.into_iter().collect();
+    let outcome = match Cli::parse().command {
+        Command::Run(run) => run.run(&own),
+        Command::Gen(generate) => generate.run(&own),
+        Command::Check(check) => check.run(&own),
+        Command::Reduce(reduce) => reduce.run(&own),
+        Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)
+            .ok_or_else(|| Error::unknown_name("machine", &name, &regproof_ir::Machine::BUILTIN))
+            .and_then(answer),
+        Command::Schema => answer(&regproof_alloc::process::protocol_schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "regproof", &mut script);
+            answer(&String::from_utf8_lossy(&script))
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("{error}");
+        BAD.into()
+    })
+}
+
+/// Prints the whole answer of a command that judges nothing.
+fn answer(text: &str) -> Result<ExitCode, Error> {
+    print::out(text).map(|()| ExitCode::SUCCESS)
+}
+
+fn exit(status: Status) -> ExitCode {
+    (status as u8).into()
+}

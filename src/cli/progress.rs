@@ -1,0 +1,40 @@
+//! The progress bar, which shows only on a terminal.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use regproof_harness::{Budget, Campaign, Summary};
+
+const STEPS: u64 = 1000;
+
+pub struct Progress {
+    bar: ProgressBar,
+    budget: Budget,
+    shards: u32,
+}
+
+impl Progress {
+    pub fn new(campaign: &Campaign) -> Self {
+        let style = ProgressStyle::with_template("{elapsed_precise} [{bar:30}] {msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(STEPS)
+            .with_style(style.progress_chars("=> "))
+            .with_finish(ProgressFinish::AndClear);
+        Self { bar, budget: campaign.budget, shards: campaign.shard.count() }
+    }
+
+    pub fn show(&self, summary: &Summary) {
+        if self.bar.is_hidden() {
+            return;
+        }
+        let done = match self.budget {
+            Budget::Cases(count) => summary.cases as f64 * f64::from(self.shards) / count as f64,
+            Budget::Time(time) => summary.seconds / time.as_secs_f64(),
+            _ => 0.0,
+        };
+        self.bar.set_position((done * STEPS as f64) as u64);
+        self.bar.set_message(format!(
+            "{} cases, {} findings",
+            summary.cases,
+            summary.findings.len()
+        ));
+    }
+}

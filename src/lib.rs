@@ -1,0 +1,50 @@
+//! regproof finds bugs in register allocators, proves allocations right, and hands back a case of
+//! a few lines when one is wrong.
+//!
+//! Implement [`Allocator`], then run a [`Campaign`] from a test:
+//!
+//! ```
+//! use regproof::{Budget, Campaign, Contender, allocators::Greedy};
+//!
+//! let mut campaign = Campaign::new([Contender::new(Greedy::default)]);
+//! campaign.budget = Budget::Cases(20);
+//! campaign.run()?.assert_verified();
+//! # Ok::<(), regproof::Error>(())
+//! ```
+//!
+//! Or give it the whole command line with [`main_with`]. To verify one allocation, use a [`Judge`]:
+//!
+//! ```
+//! use regproof::{Judge, ir::Case, ir::Verdict};
+//!
+//! let text = "regproof 1
+//!     machine x86-64
+//!     function f
+//!     allocation
+//!     b0:
+//!         op def v0:gr64 @rax
+//!         ret use v0 @rcx";
+//! let (case, _) = Case::from_text("f.rp", text)?;
+//! let judgement = Judge::default().verify(&case, case.allocation.as_ref().unwrap());
+//! assert_eq!(judgement.verdict, Verdict::Wrong);
+//! # Ok::<(), regproof::ir::ReadError>(())
+//! ```
+
+mod cli;
+
+pub use cli::main_with;
+pub use regproof_alloc::process::{Limits, serve};
+pub use regproof_gen::{Profile, Target};
+pub use regproof_harness::{
+    Budget, Campaign, Cases, Check, Checked, Contender, Counts, Error, Finding, Input, Judge,
+    Judgement, Oracle, Output, Reduction, Row, Setup, Shard, Status, Summary, Test,
+};
+pub use regproof_ir as ir;
+pub use regproof_ir::Allocator;
+pub use regproof_oracle::{Fault, Rule, Usage};
+
+/// The allocators that are built in.
+pub mod allocators {
+    pub use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
+    pub use regproof_alloc::{Greedy, LinearScan, Pbqp};
+}

@@ -1,0 +1,5 @@
+//! The `regproof` command.
+
+fn main() -> std::process::ExitCode {
+    regproof::main_with([])
+}
