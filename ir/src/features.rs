@@ -47,7 +47,7 @@ pub enum Feature {
     JoinOperands,
     /// Defs on a branch.
     BranchDefs,
-    /// Defs on a branch that are not `fixed`, `any` or `stack`.
+    /// Defs on a branch that are not `fixed`, `any` or `stack`, of values that something reads.
     BranchRegDefs,
     /// A value with several defs, or a `mod`.
     NonSsa,
@@ -146,6 +146,11 @@ impl Features {
         for edge in function.blocks.iter().flat_map(|block| &block.succs) {
             preds[edge.target] += 1;
         }
+        let mut read = index_vec![false; function.values.len()];
+        let uses = function.insts.iter().flat_map(|inst| &inst.operands).filter(|o| o.reads());
+        let args =
+            function.blocks.iter().flat_map(|block| &block.succs).flat_map(|edge| &edge.args);
+        uses.filter_map(Operand::value).chain(args.copied()).for_each(|value| read[value] = true);
         let mut defined = index_vec![false; function.values.len()];
         let mut define = |set: &mut Self, value: Value| {
             set.note(Feature::NonSsa, std::mem::replace(&mut defined[value], true));
@@ -161,7 +166,8 @@ impl Features {
             let joins = block.succs.iter().any(|edge| preds[edge.target] > 1);
             set.note(Feature::CriticalEdges, joins && block.succs.len() > 1);
             if !block.succs.is_empty() {
-                set.0 |= Self::of_branch(&function.insts[block.terminator()], joins).0;
+                let branch = &function.insts[block.terminator()];
+                set.0 |= Self::of_branch(branch, joins, |value| read[value]).0;
             }
         }
         for inst in &function.insts {
@@ -174,7 +180,7 @@ impl Features {
     }
 
     /// The features that `inst` adds by being a branch; `joins` if a successor is a join.
-    pub fn of_branch(inst: &Inst, joins: bool) -> Self {
+    pub fn of_branch(inst: &Inst, joins: bool, is_read: impl Fn(Value) -> bool) -> Self {
         let mut set = Self::NONE;
         for operand in &inst.operands {
             let placed = matches!(
@@ -184,7 +190,8 @@ impl Features {
             set.note(Feature::BranchOperands, true);
             set.note(Feature::JoinOperands, joins);
             set.note(Feature::BranchDefs, operand.writes());
-            set.note(Feature::BranchRegDefs, operand.writes() && !placed);
+            let lasts = operand.value().is_some_and(&is_read);
+            set.note(Feature::BranchRegDefs, operand.writes() && !placed && lasts);
         }
         set
     }

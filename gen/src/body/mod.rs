@@ -260,13 +260,14 @@ impl Builder<'_, '_, '_> {
             .copied()
             .unwrap_or(TemplateKind::Switch);
         self.terminator(kind, node.succs.iter().any(|&succ| nodes[succ].preds > 1));
+        self.withdraw_temps();
         let defs = self
             .insts
             .last()
             .into_iter()
             .flat_map(|last| &last.operands)
             .filter(|operand| operand.writes());
-        for def in defs.filter_map(Operand::value) {
+        for def in defs.filter_map(Operand::value).filter(|def| self.pool.contains(def)) {
             for arg in succs.iter_mut().flat_map(|edge| &mut edge.args) {
                 if self.function.values[*arg] == self.function.values[def]
                     && self.choices.percent(50)
@@ -280,9 +281,15 @@ impl Builder<'_, '_, '_> {
 
     fn terminator(&mut self, kind: TemplateKind, joins: bool) {
         let features = self.mix.features;
+        // A value made from here on, and kept out of the pool, is a temp: nothing will read it.
+        let first_new = self.function.values.next_idx();
         let suits = |inst: &Inst| {
             kind == TemplateKind::Return
-                || Features::of_branch(inst, joins).beyond(features) == Features::NONE
+                || Features::of_branch(inst, joins, |value| {
+                    value < first_new || features.has(Feature::NonSsa)
+                })
+                .beyond(features)
+                    == Features::NONE
         };
         if self.choices.percent(self.mix.packets)
             && self.packet(Some((kind, &suits))).is_some_and(|ended| ended)
@@ -302,6 +309,16 @@ impl Builder<'_, '_, '_> {
             }
         }
         self.push(Inst::new(kind.to_string(), Vec::new()));
+    }
+
+    /// Keeps the terminator's register defs from being read, unless the mix allows that.
+    fn withdraw_temps(&mut self) {
+        let Some(last) = self.insts.last().filter(|_| !self.mix.has(Feature::BranchRegDefs)) else {
+            return;
+        };
+        self.pool.retain(|&value| {
+            !Features::of_branch(last, false, |read| read == value).has(Feature::BranchRegDefs)
+        });
     }
 
     /// Defines a value by an instruction that asks nothing of the allocator but a register.

@@ -110,8 +110,8 @@ pub fn remove_params(draft: &Draft) -> Vec<Step> {
     steps
 }
 
-/// Runs a branch's untaken successor in line, or evens out the frequencies.
-pub fn start_later(draft: &Draft) -> Vec<Step> {
+/// Evens out the frequencies, or replaces an edge with reads of what its target reads.
+pub fn straighten(draft: &Draft) -> Vec<Step> {
     let mut steps = vec![step(|draft| {
         draft.blocks.iter_mut().for_each(|block| block.frequency = 1);
         Some(())

@@ -1,6 +1,6 @@
 //! A function in a form that is easy to cut, and the mending that follows each cut.
 
-use std::hash::BuildHasher;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
@@ -83,26 +83,14 @@ impl Draft {
         draft
     }
 
+    /// A hash that tells apart the drafts of one reduction, in which a machine only ever shrinks.
     pub fn identity(&self) -> u64 {
-        let own =
-            (!self.machine.is_builtin()).then(|| self.machine.description().declarations.len());
-        let machine = (
-            self.machine.register_limit(),
-            own,
-            self.machine
-                .registers()
-                .iter()
-                .map(|reg| &reg.name)
-                .filter(|_| own.is_some())
-                .collect::<Vec<_>>(),
-            self.machine.classes().iter().map(|class| &class.name).collect::<Vec<_>>(),
-        );
-        std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one((
-            machine,
-            self.convention,
-            &self.values,
-            &self.blocks,
-        ))
+        let (machine, mut hasher) = (&self.machine, DefaultHasher::new());
+        (machine.register_limit(), machine.description().declarations.len()).hash(&mut hasher);
+        machine.registers().iter().for_each(|reg| reg.name.hash(&mut hasher));
+        machine.classes().iter().for_each(|class| class.name.hash(&mut hasher));
+        (self.convention, &self.values, &self.blocks).hash(&mut hasher);
+        hasher.finish()
     }
 
     pub fn positions(&self) -> impl DoubleEndedIterator<Item = (At, &Inst)> {

@@ -30,7 +30,7 @@ fn step(change: impl Fn(&mut Draft) -> Option<()> + 'static) -> Step {
 const STAGES: [&[fn(&Draft) -> Vec<Step>]; 3] = [
     &[control::cut_edges, insts::remove_runs, control::merge_blocks, control::remove_params],
     &[operands::remove, insts::simplify, operands::simplify, machine::shrink],
-    &[operands::share_values, control::start_later, insts::join, operands::first_choices],
+    &[operands::share_values, control::straighten, insts::join, operands::first_choices],
 ];
 
 struct Reducer<'a> {

@@ -1,6 +1,6 @@
 //! Puts a wrong read into words: what was wanted, what was there, and what put it there.
 
-use regproof_ir::{InstId, Location, Site};
+use regproof_ir::{Edit, InstId, Location, Site};
 
 use super::run::{Byte, Origin, Writer};
 use crate::rules::operand_name;
@@ -61,7 +61,10 @@ impl Mismatch {
         let mut fault = Fault::new(Rule::WrongValue, self.site, message);
         fault.labels[0].text = format!("expected {name}");
         fault.path = Some(path);
-        let verb = if found.origin == Origin::Rubbish { "destroyed" } else { "written" };
+        let carried = matches!(found.writer, Writer::Edit(edit) if matches!(
+&subject.allocation.edits[edit].1, Edit::Move(moved) if moved.to == self.location));
+        let verb =
+            if found.origin == Origin::Rubbish && !carried { "destroyed" } else { "written" };
         match found.writer {
             Writer::Nobody => fault,
             Writer::Inst(inst) => {
