@@ -1,7 +1,8 @@
 //! Why a result failed, in words that are the same for every hit of one bug.
 //!
 //! A crash says where it happened. A wrong allocation or a refusal does not, so each is reduced,
-//! and known by what its reduced case still needs. A cause depends on nothing but the case and the
+//! and known by the most particular thing that its reduced case still needs.
+//! A cause depends on nothing but the case and the
 //! allocator, so shards, and runs on different days, agree on it.
 
 use regproof_ir::{Case, Feature, Verdict};
@@ -11,6 +12,44 @@ use crate::Judgement;
 use crate::coverage::{Ingredient, Shape};
 
 const LONGEST_GIST: usize = 120;
+
+/// What a case may need, the most particular first. The commoner ones are often there only to
+/// raise the pressure or to steer a choice, so a cause names just the first that is needed.
+const TELLING: [Ingredient; 30] = {
+    use Ingredient::{Feature as F, Shape as S};
+    [
+        S(Shape::NewValues),
+        F(Feature::Packets),
+        F(Feature::Predication),
+        S(Shape::RematInputs),
+        S(Shape::Remat),
+        S(Shape::Fold),
+        S(Shape::Commute),
+        S(Shape::ThreeAddress),
+        F(Feature::Undef),
+        S(Shape::Zeroing),
+        S(Shape::Tuples),
+        S(Shape::Parts),
+        F(Feature::Copies),
+        F(Feature::Physical),
+        S(Shape::Mods),
+        F(Feature::CriticalEdges),
+        F(Feature::BranchDefs),
+        F(Feature::SeveralReuses),
+        F(Feature::Limit),
+        F(Feature::FixedStack),
+        F(Feature::Stack),
+        S(Shape::Any),
+        F(Feature::Reuse),
+        F(Feature::EarlyDefs),
+        F(Feature::LateUses),
+        F(Feature::BranchOperands),
+        F(Feature::Fixed),
+        F(Feature::Clobbers),
+        F(Feature::BlockParams),
+        F(Feature::ControlFlow),
+    ]
+};
 
 /// What a reduction must keep.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,24 +81,15 @@ impl Symptom {
         if !self.vague {
             return self.detail.clone();
         }
-        let needs: Vec<_> = Ingredient::of(case)
-            .into_iter()
-            .filter(is_telling)
-            .map(|found| found.to_string())
-            .collect();
-        match needs.is_empty() {
-            true => format!("{}, in plain code", self.detail),
-            false => format!("{}, with {}", self.detail, needs.join(", ")),
+        let needs = Ingredient::of(case);
+        // A refusal is a miscount of registers, and one value counted twice explains any such.
+        let first =
+            (self.verdict == Verdict::GaveUp).then_some(Ingredient::Shape(Shape::RepeatedOperand));
+        match first.into_iter().chain(TELLING).find(|one| needs.contains(one)) {
+            Some(one) => format!("{}, with {one}", self.detail),
+            None => format!("{}, in plain code", self.detail),
         }
     }
-}
-
-fn is_telling(ingredient: &Ingredient) -> bool {
-    !matches!(
-        ingredient,
-        Ingredient::Shape(Shape::SeveralDefs | Shape::SeveralReturns)
-            | Ingredient::Feature(Feature::Scratch)
-    )
 }
 
 /// The start of a message's first line, without the numbers and names that vary from case to case.

@@ -127,7 +127,7 @@ pub enum Point {
     Before(InstId),
     /// On the edge to a block's successor of this index.
     Edge(BlockId, u32),
-    /// After a block's terminator, where it never runs. This is always a fault.
+    /// After a block's terminator, where it never runs.
     Past(BlockId),
 }
 

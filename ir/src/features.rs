@@ -43,7 +43,7 @@ pub enum Feature {
     CriticalEdges,
     /// Operands on a branch.
     BranchOperands,
-    /// Operands on a branch to a block with several predecessors.
+    /// Operands or clobbers on a branch to a block with several predecessors.
     JoinOperands,
     /// Defs on a branch.
     BranchDefs,
@@ -182,6 +182,11 @@ impl Features {
     /// The features that `inst` adds by being a branch; `joins` if a successor is a join.
     pub fn of_branch(inst: &Inst, joins: bool, is_read: impl Fn(Value) -> bool) -> Self {
         let mut set = Self::NONE;
+        // A clobber is a def in all but name.
+        set.note(
+            Feature::JoinOperands,
+            joins && (inst.call.is_some() || !inst.clobbers.is_empty()),
+        );
         for operand in &inst.operands {
             let placed = matches!(
                 operand.constraint,

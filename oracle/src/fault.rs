@@ -39,7 +39,7 @@ pub enum Rule {
     Form,
     /// An edit does not exist on the machine.
     NoSuchEdit,
-    /// An edit stands inside a packet, or after a terminator.
+    /// An edit stands inside a packet.
     EditPlacement,
     /// A packet's `new` link or pair of predicated defs is broken.
     Packet,

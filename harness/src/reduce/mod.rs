@@ -11,6 +11,7 @@ mod file;
 mod insts;
 mod machine;
 mod operands;
+mod plainer;
 
 use regproof_ir::{Case, Features};
 use rustc_hash::FxHashSet;
@@ -27,10 +28,11 @@ fn step(change: impl Fn(&mut Draft) -> Option<()> + 'static) -> Step {
 }
 
 /// In stages, coarsest first. A stage runs only once those before it can do no more.
-const STAGES: [&[fn(&Draft) -> Vec<Step>]; 3] = [
+const STAGES: [&[fn(&Draft) -> Vec<Step>]; 4] = [
     &[control::cut_edges, insts::remove_runs, control::merge_blocks, control::remove_params],
     &[operands::remove, insts::simplify, operands::simplify, machine::shrink],
     &[operands::share_values, control::straighten, insts::join, operands::first_choices],
+    &[plainer::unshare, plainer::press],
 ];
 
 struct Reducer<'a> {

@@ -1,6 +1,6 @@
 //! Steps on operands.
 
-use regproof_ir::{Constraint, Operand, Reg, Rest, Role, Value, Var};
+use regproof_ir::{Constraint, Inst, Operand, Reg, Rest, Role, Value, Var};
 
 use super::draft::{At, Draft, make_abstract, remove_operand};
 use super::{Step, step};
@@ -96,8 +96,13 @@ pub fn share_values(draft: &Draft) -> Vec<Step> {
                     }
                 }
                 draft.blocks.iter().all(|block| !block.params.contains(&value)).then_some(())?;
+                let names =
+                    |inst: &Inst, wanted| inst.operands.iter().any(|o| o.value() == Some(wanted));
+                // One value twice in an instruction is a thing of its own, and no simpler than two.
+                let meet =
+                    draft.positions().any(|(_, inst)| names(inst, value) && names(inst, other));
                 draft.rename(|named| if named == value { other } else { named });
-                Some(())
+                (!meet).then_some(())
             })
         }));
     }

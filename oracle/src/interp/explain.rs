@@ -1,6 +1,6 @@
 //! Puts a wrong read into words: what was wanted, what was there, and what put it there.
 
-use regproof_ir::{Edit, InstId, Location, Site};
+use regproof_ir::{Edit, InstId, Location, Point, Site};
 
 use super::run::{Byte, Origin, Writer};
 use crate::rules::operand_name;
@@ -60,7 +60,15 @@ impl Mismatch {
             format!("{reader}`{}` reads {name} from {place}, but {holder} {content}", inst.opcode);
         let mut fault = Fault::new(Rule::WrongValue, self.site, message);
         fault.labels[0].text = format!("expected {name}");
+        let visited = path.blocks(function);
         fault.path = Some(path);
+        let stranded = subject.allocation.edits.iter_enumerated().rev().find(|(_, (point, edit))| {
+matches!((point, edit), (Point::Past(block), Edit::Move(moved)) if visited.contains(block) && moved.to == self.location)
+});
+        if let Some((edit, _)) = stranded {
+            fault =
+                fault.also(Site::Edit(edit), "this stands after the terminator, and never runs");
+        }
         let carried = matches!(found.writer, Writer::Edit(edit) if matches!(
 &subject.allocation.edits[edit].1, Edit::Move(moved) if moved.to == self.location));
         let verb =

@@ -61,13 +61,16 @@ pub(crate) fn check(subject: &Subject) -> Result<(), Fault> {
         scratch: units(machine.scratch()),
         unsaved: preserved - units(&allocation.saves),
     };
-    for (id, (point, _)) in allocation.edits.iter_enumerated() {
-        let message = match *point {
-            Point::Past(_) => "an edit after a block's terminator never runs",
-            Point::Before(inst) if function.insts[inst].joined => "an edit stands inside a packet",
-            _ => continue,
-        };
-        return Err(Fault::new(Rule::EditPlacement, Site::Edit(id), message.into()));
+    for (id, (point, edit)) in allocation.edits.iter_enumerated() {
+        match *point {
+            // It never runs, but it is still emitted.
+            Point::Past(_) => rules.edit(id, edit)?,
+            Point::Before(inst) if function.insts[inst].joined => {
+                let message = "an edit stands inside a packet".into();
+                return Err(Fault::new(Rule::EditPlacement, Site::Edit(id), message));
+            }
+            _ => {}
+        }
     }
     let mut packet = Vec::new();
     for &block in &subject.order {
