@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::Fingerprint;
 use crate::store::{Plan, Store};
-use crate::worker::{Claims, Hit, Report, Worker};
+use crate::worker::{Claims, Report, Worker};
 use crate::{Contender, Error, Setup, Summary, ordered};
 
 /// How much of a resumable run a `kill -9` can undo.
@@ -25,6 +25,20 @@ pub enum Budget {
     Cases(u64),
     /// After this much time, over all the runs that it is resumed in.
     Time(Duration),
+}
+
+impl Budget {
+    /// The number of the first case not to run, and the time to stop at, for a run that starts
+    /// with some seconds spent.
+    pub(crate) fn ends(self, start: Instant, spent: f64) -> (u64, Option<Instant>) {
+        match self {
+            Budget::Cases(count) => (count, None),
+            Budget::Time(time) => {
+                let spent = Duration::try_from_secs_f64(spent).unwrap_or_default();
+                (u64::MAX, start.checked_add(time.saturating_sub(spent)))
+            }
+        }
+    }
 }
 
 /// One of several parts of a campaign, which share no case.
@@ -146,24 +160,12 @@ impl Campaign {
 
     /// Runs it, and shows `watch` the tally after each case.
     pub fn run_watched(&self, watch: &mut (dyn FnMut(&Summary) + Send)) -> Result<Summary, Error> {
-        for (what, count) in
-            [("target", self.cases.targets.len()), ("allocator", self.setup.allocators.len())]
-        {
-            if count == 0 {
-                return Err(Error::NoneGiven(what));
-            }
-        }
+        self.setup.require(&self.cases)?;
         let (store, mut summary) = Store::open(&self.output, self.plan(), &self.setup)?;
         let claims = Claims::default();
         summary.listed().for_each(|finding| _ = claims.claim(&finding.id, finding.rank.1));
         let (start, earlier) = (Instant::now(), summary.seconds);
-        let (last_case, deadline) = match self.budget {
-            Budget::Cases(count) => (count, None),
-            Budget::Time(time) => {
-                let spent = Duration::try_from_secs_f64(earlier).unwrap_or_default();
-                (u64::MAX, start.checked_add(time.saturating_sub(spent)))
-            }
-        };
+        let (last_case, deadline) = self.budget.ends(start, earlier);
         let begin = || {
             let mut worker = Worker::start(&self.setup)?;
             worker.deadline = deadline;
@@ -175,17 +177,12 @@ impl Campaign {
             })
         };
         let mut saved = start;
-        ordered::run(&self.setup, summary.cases, begin, |mut report: Report| {
+        ordered::run(&self.setup, summary.cases, begin, |report: Report| {
             let mut news = false;
-            for result in &mut report.results {
-                if let Some(Hit::Grouped(finding)) = &mut result.hit
-                    && summary.wants(finding)
-                {
-                    store.save_case(finding)?;
-                    news = true;
-                }
-            }
-            summary.record(report);
+            summary.record_saving(report, &mut |finding| {
+                news = true;
+                store.save_case(finding)
+            })?;
             summary.seconds = earlier + start.elapsed().as_secs_f64();
             if news || saved.elapsed() > CHECKPOINT_INTERVAL {
                 store.save_state(&summary)?;

@@ -38,7 +38,7 @@ pub enum Oracle {
 
 impl Oracle {
     /// Whether its "right" holds for every path.
-    fn proves(self) -> bool {
+    pub(crate) fn proves(self) -> bool {
         matches!(self, Oracle::Checker | Oracle::Smt)
     }
 }

@@ -9,7 +9,7 @@ use regproof_alloc::process::Limits;
 use regproof_ir::Features;
 
 use crate::worker::Worker;
-use crate::{Contender, Error, Judge};
+use crate::{Cases, Contender, Error, Judge};
 
 /// The stack of each worker, which an allocator's forked child inherits.
 const STACK_BYTES: usize = 16 << 20;
@@ -51,6 +51,15 @@ impl Setup {
     /// What all the allocators take. This starts those that are commands, to ask them.
     pub fn features(&self) -> Result<Features, Error> {
         Ok(Worker::start(self)?.features())
+    }
+
+    /// Checks that there is something to generate, and something to run it through.
+    pub(crate) fn require(&self, cases: &Cases) -> Result<(), Error> {
+        match (cases.targets.len(), self.allocators.len()) {
+            (0, _) => Err(Error::NoneGiven("target")),
+            (_, 0) => Err(Error::NoneGiven("allocator")),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn is_stopped(&self) -> bool {

@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 
 use crate::finding::Fingerprint;
 use crate::worker::{Hit, Report};
-use crate::{Coverage, Finding};
+use crate::{Coverage, Error, Finding};
 
 /// The most findings that a campaign lists and saves. Those past it are only counted.
 pub(crate) const MAX_FINDINGS: usize = 500;
@@ -157,7 +157,7 @@ impl Summary {
     }
 
     /// Whether [`Summary::note`] would keep this finding's case.
-    pub(crate) fn wants(&mut self, finding: &Finding) -> bool {
+    fn wants(&mut self, finding: &Finding) -> bool {
         let list = self.list(finding.kind);
         match list.iter().find(|known| known.id == finding.id) {
             Some(known) => finding.rank < known.rank,
@@ -225,6 +225,36 @@ impl Summary {
                 Some(Hit::Shared) => self.shared += 1,
             }
         }
+    }
+
+    /// Records a case, after `save` has stored each finding's case that the tally will keep.
+    pub(crate) fn record_saving(
+        &mut self,
+        mut report: Report,
+        save: &mut dyn FnMut(&mut Finding) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for result in &mut report.results {
+            if let Some(Hit::Grouped(finding)) = &mut result.hit
+                && self.wants(finding)
+            {
+                save(finding)?;
+            }
+        }
+        self.record(report);
+        Ok(())
+    }
+
+    /// The same for a finding that is the result of no allocator.
+    pub(crate) fn note_saving(
+        &mut self,
+        mut finding: Finding,
+        save: &mut dyn FnMut(&mut Finding) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if self.wants(&finding) {
+            save(&mut finding)?;
+        }
+        self.note(finding);
+        Ok(())
     }
 
     /// Adds a run on other cases.

@@ -9,6 +9,7 @@ pub mod checker;
 mod cost;
 mod fault;
 pub mod interp;
+pub mod mutate;
 mod rules;
 pub mod smt;
 mod subject;

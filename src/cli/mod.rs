@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod generate;
+mod mutate;
 mod print;
 mod progress;
 mod reduce;
@@ -38,6 +39,8 @@ enum Command {
     Check(check::Check),
     /// Make a failing case small
     Reduce(reduce::Reduce),
+    /// Test the oracles: put faults into right allocations, and count what each catches
+    Mutate(mutate::Mutate),
     /// Print a built-in machine's file, to copy and edit
     Machine {
         /// x86-64, aarch64 or hexagon
@@ -68,6 +71,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
         Command::Reduce(reduce) => reduce.run(&own),
+        Command::Mutate(mutate) => mutate.run(&own),
         Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)
             .ok_or_else(|| Error::unknown_name("machine", &name, &regproof_ir::Machine::BUILTIN))
             .and_then(answer),

@@ -1,7 +1,7 @@
 //! The progress bar, which shows only on a terminal.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use regproof_harness::{Budget, Campaign, Summary};
+use regproof_harness::{Budget, Summary};
 
 const STEPS: u64 = 1000;
 
@@ -12,13 +12,13 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(campaign: &Campaign) -> Self {
+    pub fn new(budget: Budget, shards: u32) -> Self {
         let style = ProgressStyle::with_template("{elapsed_precise} [{bar:30}] {msg}")
             .expect("the template is valid");
         let bar = ProgressBar::new(STEPS)
             .with_style(style.progress_chars("=> "))
             .with_finish(ProgressFinish::AndClear);
-        Self { bar, budget: campaign.budget, shards: campaign.shard.count() }
+        Self { bar, budget, shards }
     }
 
     pub fn show(&self, summary: &Summary) {

@@ -56,7 +56,7 @@ impl Run {
         campaign.shard = self.shard.unwrap_or(Shard::WHOLE);
         campaign.max_findings = self.max_findings;
         campaign.output = self.out.map_or(Output::Findings(DEFAULT_OUT.into()), Output::Resumable);
-        let progress = Progress::new(&campaign);
+        let progress = Progress::new(campaign.budget, campaign.shard.count());
         let summary = campaign.run_watched(&mut |summary| progress.show(summary))?;
         drop(progress);
         print::answer(self.setup.json, &summary, || {

@@ -306,7 +306,7 @@ impl Planner<'_> {
     fn delete_unread(
         &self,
         mut reads: FxHashMap<Value, Vec<Point>>,
-        plans: &mut Vec<Plan>,
+        plans: &mut [Plan],
         forms: &mut IndexVec<InstId, Form>,
     ) {
         let (view, problem) = (self.view, self.view.problem);

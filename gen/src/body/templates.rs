@@ -98,8 +98,8 @@ impl<'a> Builder<'a, '_, '_> {
         for operand in template.inst.operands.iter().filter(|operand| operand.reads()) {
             if let Var::Physical(reg) = operand.var
                 && !self.machine.is_reserved(reg)
-                && !(self.readable.covers(&self.machine[reg].units)
-                    && !self.machine[reg].units.intersects(&self.catalog.allocatable))
+                && (!self.readable.covers(&self.machine[reg].units)
+                    || self.machine[reg].units.intersects(&self.catalog.allocatable))
             {
                 let sets = |other: &Template| {
                     other

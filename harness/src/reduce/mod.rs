@@ -23,12 +23,15 @@ pub use file::{Reduction, Test};
 /// A change to a draft, which gives `None` if it does not apply.
 type Step = Box<dyn Fn(&mut Draft) -> Option<()>>;
 
+/// Proposes steps.
+type Pass = fn(&Draft) -> Vec<Step>;
+
 fn step(change: impl Fn(&mut Draft) -> Option<()> + 'static) -> Step {
     Box::new(change)
 }
 
 /// In stages, coarsest first. A stage runs only once those before it can do no more.
-const STAGES: [&[fn(&Draft) -> Vec<Step>]; 4] = [
+const STAGES: [&[Pass]; 4] = [
     &[control::cut_edges, insts::remove_runs, control::merge_blocks, control::remove_params],
     &[operands::remove, insts::simplify, operands::simplify, machine::shrink],
     &[operands::share_values, control::straighten, insts::join, operands::first_choices],
@@ -75,7 +78,7 @@ pub(crate) fn reduce(
 }
 
 impl Reducer<'_> {
-    fn run(&mut self, pass: fn(&Draft) -> Vec<Step>) -> bool {
+    fn run(&mut self, pass: Pass) -> bool {
         let (mut steps, mut next, mut changed) = (pass(&self.best), 0, false);
         while next < steps.len() && !(self.out_of_time)() {
             if self.attempt(&steps[next]) {

@@ -69,7 +69,7 @@ pub(crate) fn build(
 }
 
 fn whole_bytes(bits: u32) -> Result<u32, Trouble> {
-    if bits % 8 == 0 && bits <= MAX_REGISTER_BITS {
+    if bits.is_multiple_of(8) && bits <= MAX_REGISTER_BITS {
         Ok(bits / 8)
     } else {
         Err(Trouble::Bits(bits, MAX_REGISTER_BITS))

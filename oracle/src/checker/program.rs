@@ -49,10 +49,12 @@ pub struct Op {
     pub len: u32,
 }
 
+/// Neighbours of a node, each with the function's choice that the link stands for, if any.
+pub type Links = SmallVec<[(NodeId, Option<u32>); 2]>;
+
 pub struct Node {
     pub ops: Range<usize>,
-    /// Each successor and, where going there is a choice of the function's, which choice it is.
-    pub succs: SmallVec<[(NodeId, Option<u32>); 2]>,
+    pub succs: Links,
 }
 
 /// The bytes of a constant from some offset up.
@@ -83,7 +85,7 @@ impl Program {
         &self.ops[self.nodes[node].ops.clone()]
     }
 
-    pub fn predecessors(&self) -> IndexVec<NodeId, SmallVec<[(NodeId, Option<u32>); 2]>> {
+    pub fn predecessors(&self) -> IndexVec<NodeId, Links> {
         let mut preds: IndexVec<NodeId, SmallVec<_>> =
             index_vec::index_vec![SmallVec::new(); self.nodes.len()];
         for (id, node) in self.nodes.iter_enumerated() {

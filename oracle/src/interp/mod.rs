@@ -18,11 +18,20 @@ use run::Run;
 /// A wrong byte equals the right one in one run of 256, so a replay gets a few.
 const REPLAYS: u64 = 6;
 
+/// Runs both programs once, for as long as `choose` picks a successor.
+pub(crate) fn walk(
+    subject: &Subject,
+    seed: u64,
+    choose: impl FnMut(BlockId) -> Option<u32>,
+) -> Option<Fault> {
+    Run::new(subject, seed).follow(choose).err()
+}
+
 /// Runs both programs along a path, through the end of its last block.
 pub fn replay(subject: &Subject, path: &Path) -> Option<Fault> {
     (0..REPLAYS).find_map(|seed| {
         let mut choices = path.0.iter();
-        Run::new(subject, seed).follow(|_| choices.next().copied()).err()
+        walk(subject, seed, |_| choices.next().copied())
     })
 }
 
@@ -56,7 +65,7 @@ pub fn explore(subject: &Subject, walks: u32) -> Outcome {
             counts[choice] += 1;
             Some(choice as u32)
         };
-        if let Err(fault) = Run::new(subject, walk.into()).follow(choose) {
+        if let Some(fault) = self::walk(subject, walk.into(), choose) {
             return Outcome::Wrong(fault);
         }
     }

@@ -159,7 +159,7 @@ impl Rules<'_> {
         let frame = self.subject.allocation.frame;
         let why = if slot.end() > frame.into() {
             format!("lies outside the frame of {frame} bytes")
-        } else if slot.offset % align != 0 {
+        } else if !slot.offset.is_multiple_of(align) {
             format!("is not aligned to {align} bytes")
         } else {
             return Ok(());
