@@ -112,6 +112,17 @@ impl Finding {
         self.case = Some(file.into());
     }
 
+    /// Makes it refer to the place that its file has been moved to.
+    pub(crate) fn moved_to(&mut self, file: PathBuf) {
+        if let Some(old) = self.case.replace(file.clone()) {
+            let (old, new) = (old.to_string_lossy(), file.to_string_lossy());
+            self.drawn = self.drawn.replacen(&format!("--> {old}:"), &format!("--> {new}:"), 1);
+            let words = self.replay.as_deref().and_then(shlex::split).unwrap_or_default();
+            let moved = words.iter().map(|word| if *word == old { &*new } else { word });
+            self.replay = shlex::try_join(moved).ok().filter(|command| !command.is_empty());
+        }
+    }
+
     /// The name under which a campaign saves the case.
     pub(crate) fn file_name(&self) -> String {
         let plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';

@@ -40,7 +40,7 @@ impl State {
         for finding in state.summary.listed_mut() {
             let path = case_path(dir, finding);
             finding.text = files::read_text(&path)?;
-            finding.case = Some(path);
+            finding.moved_to(path);
         }
         Ok(state)
     }
@@ -121,6 +121,14 @@ pub(crate) fn save_case(
 }
 
 impl Plan {
+    /// Whether the two may have run one allocator on one case.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        (self.seed, &self.targets, self.profile, self.insts)
+            == (other.seed, &other.targets, other.profile, other.insts)
+            && self.allocators.iter().any(|name| other.allocators.contains(name))
+            && (self.shard == other.shard || self.shard.count() != other.shard.count())
+    }
+
     fn must_match(&self, stored: &Self, dir: &Path) -> Result<(), Error> {
         let fields = |plan: &Self| serde_json::to_value(plan).expect("a plan is plain data");
         let (asked, stored) = (fields(self), fields(stored));

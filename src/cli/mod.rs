@@ -2,11 +2,13 @@
 
 mod args;
 mod check;
+mod gate;
 mod generate;
 mod mutate;
 mod print;
 mod progress;
 mod reduce;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -39,6 +41,10 @@ enum Command {
     Check(check::Check),
     /// Make a failing case small
     Reduce(reduce::Reduce),
+    /// Fail if an allocator has got worse: for CI
+    Gate(gate::Gate),
+    /// Merge campaigns and shards into one HTML page
+    Report(report::Report),
     /// Test the oracles: put faults into right allocations, and count what each catches
     Mutate(mutate::Mutate),
     /// Print a built-in machine's file, to copy and edit
@@ -71,6 +77,8 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
         Command::Reduce(reduce) => reduce.run(&own),
+        Command::Gate(gate) => gate.run(&own),
+        Command::Report(report) => report.run(),
         Command::Mutate(mutate) => mutate.run(&own),
         Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)
             .ok_or_else(|| Error::unknown_name("machine", &name, &regproof_ir::Machine::BUILTIN))

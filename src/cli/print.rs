@@ -71,7 +71,7 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn headline(finding: &Finding) -> String {
+pub fn headline(finding: &Finding) -> String {
     let Finding { kind, allocator, target, cause, .. } = finding;
     let times =
         if finding.count > 1 { format!(", {} times", finding.count) } else { String::new() };

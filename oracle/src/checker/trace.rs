@@ -64,6 +64,10 @@ pub fn path_to(program: &Program, failure: &Failure) -> Option<Path> {
                     choices.extend(steps[step].1);
                     step = steps[step].0;
                 }
+                // A block's only edge is part of its node, and the read may be a remat's on that edge.
+                if let [(_, choice)] = program.nodes[failure.node].succs[..] {
+                    choices.extend(choice);
+                }
                 return Some(Path(choices));
             }
         };

@@ -7,6 +7,7 @@
 
 mod explain;
 mod run;
+mod timeline;
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
@@ -14,6 +15,7 @@ use regproof_ir::BlockId;
 
 use crate::{Fault, Outcome, Path, Subject};
 use run::Run;
+pub use timeline::{Step, Timeline};
 
 /// A wrong byte equals the right one in one run of 256, so a replay gets a few.
 const REPLAYS: u64 = 6;
@@ -24,7 +26,7 @@ pub(crate) fn walk(
     seed: u64,
     choose: impl FnMut(BlockId) -> Option<u32>,
 ) -> Option<Fault> {
-    Run::new(subject, seed).follow(choose).err()
+    Run::new(subject, seed).follow(choose, &mut |_, _| {}).err()
 }
 
 /// Runs both programs along a path, through the end of its last block.

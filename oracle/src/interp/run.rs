@@ -41,6 +41,9 @@ pub enum Writer {
 /// Bytes of the original program, which are `None` where they are undefined.
 type Bytes = Vec<Option<(u8, Origin)>>;
 
+/// Is shown the state after each step.
+type Watch<'w> = dyn FnMut(&Run, Site) + 'w;
+
 pub struct Run<'a> {
     subject: &'a Subject<'a>,
     seed: u64,
@@ -76,22 +79,60 @@ impl<'a> Run<'a> {
     }
 
     /// Runs block after block, for as long as `choose` picks a successor.
-    pub fn follow(mut self, mut choose: impl FnMut(BlockId) -> Option<u32>) -> Result<(), Fault> {
+    pub fn follow(
+        mut self,
+        mut choose: impl FnMut(BlockId) -> Option<u32>,
+        watch: &mut Watch,
+    ) -> Result<(), Fault> {
         let (mut block, mut path) = (BlockId::new(0), Path::default());
         let mismatch = loop {
-            if let Err(mismatch) =
-                self.subject.function.packets(block).try_for_each(|packet| self.packet(packet))
+            if let Err(mismatch) = self
+                .subject
+                .function
+                .packets(block)
+                .try_for_each(|packet| self.packet(packet, watch))
             {
                 break mismatch;
             }
             let Some(choice) = choose(block) else { return Ok(()) };
             path.0.push(choice);
-            match self.edge(block, choice as usize) {
+            match self.edge(block, choice as usize, watch) {
                 Ok(target) => block = target,
                 Err(mismatch) => break mismatch,
             }
         };
         Err(mismatch.explain(self.subject, path))
+    }
+
+    /// What a location holds, in a few words.
+    pub fn describe(&self, location: Location) -> String {
+        let Subject { machine, function, .. } = *self.subject;
+        let held = self.load(location);
+        let is_held = |bytes: &Bytes| {
+            let same = |(byte, have): (&Option<(u8, Origin)>, &Byte)| {
+                *byte == Some((have.bits, have.origin))
+            };
+            bytes.len() <= held.len() && bytes.iter().zip(&held).all(same)
+        };
+        let mut values: Vec<Value> = self
+            .values
+            .iter()
+            .filter(|(_, bytes)| is_held(bytes))
+            .map(|(&value, _)| value)
+            .collect();
+        values.sort_unstable();
+        match held[0].origin {
+            _ if !values.is_empty() => {
+                values.iter().map(Value::to_string).collect::<Vec<_>>().join(" = ")
+            }
+            Origin::Entry => String::new(),
+            Origin::Rubbish => "rubbish".into(),
+            Origin::Zeros => "zeros".into(),
+            Origin::Def(inst, operand, _) => {
+                let operand = &function.insts[inst].operands[usize::from(operand)];
+                format!("from {}", crate::rules::operand_name(machine, operand))
+            }
+        }
     }
 
     fn addresses(&self, location: Location) -> Vec<usize> {
@@ -252,9 +293,15 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    fn packet(&mut self, packet: std::ops::Range<InstId>) -> Result<(), Mismatch> {
+    fn packet(
+        &mut self,
+        packet: std::ops::Range<InstId>,
+        watch: &mut Watch,
+    ) -> Result<(), Mismatch> {
         let Subject { function, allocation, .. } = *self.subject;
-        self.subject.edits_before(packet.start).try_for_each(|(id, edit)| self.edit(id, edit))?;
+        self.subject
+            .edits_before(packet.start)
+            .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
         let (mut defs, mut stores) = (Vec::new(), Vec::new());
         let ids = (packet.start.index()..packet.end.index()).map(InstId::new);
         for id in ids.clone() {
@@ -291,7 +338,7 @@ impl<'a> Run<'a> {
                 self.last_run.insert(id, operands);
             }
         }
-        for id in ids {
+        for id in ids.clone() {
             let destroyed = self.destroyed_by(&function.insts[id]);
             destroyed.iter().for_each(|&at| self.physical[at] = None);
             if allocation.forms[id] != Form::Deleted {
@@ -302,6 +349,7 @@ impl<'a> Run<'a> {
         for (location, bytes, writer) in stores {
             self.store(location, &bytes, writer);
         }
+        ids.for_each(|id| watch(self, Site::Inst(id)));
         Ok(())
     }
 
@@ -309,16 +357,24 @@ impl<'a> Run<'a> {
         self.load(from).into_iter().map(|byte| Some((byte.bits, byte.origin))).collect()
     }
 
-    fn edge(&mut self, block: BlockId, index: usize) -> Result<BlockId, Mismatch> {
+    fn edge(
+        &mut self,
+        block: BlockId,
+        index: usize,
+        watch: &mut Watch,
+    ) -> Result<BlockId, Mismatch> {
         let function = self.subject.function;
-        self.subject.edits_on(block, index).try_for_each(|(id, edit)| self.edit(id, edit))?;
+        self.subject
+            .edits_on(block, index)
+            .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
         let edge = &function.blocks[block].succs[index];
         let args: Vec<Bytes> = edge.args.iter().map(|&arg| self.whole_value(arg).clone()).collect();
         self.values.extend(function.blocks[edge.target].params.iter().copied().zip(args));
+        watch(self, Site::Block(edge.target));
         Ok(edge.target)
     }
 
-    fn edit(&mut self, id: EditId, edit: &Edit) -> Result<(), Mismatch> {
+    fn edit(&mut self, id: EditId, edit: &Edit, watch: &mut Watch) -> Result<(), Mismatch> {
         match edit {
             Edit::Move(Move { to, from, extend, via, .. }) => {
                 let mut bytes = self.carried(*from);
@@ -335,11 +391,12 @@ impl<'a> Run<'a> {
                         Writer::Edit(id),
                     );
                 }
-                Ok(())
             }
-            Edit::Remat(remat) => self.remat(id, remat),
+            Edit::Remat(remat) => self.remat(id, remat)?,
             _ => unreachable!("the rules admit no other edit"),
         }
+        watch(self, Site::Edit(id));
+        Ok(())
     }
 
     fn remat(

@@ -78,7 +78,7 @@ mutations! {
         WrongFold => placement::wrong_fold,
         PredicatedDefLosesOldValue => placement::predicated_def_loses_old_value,
         DeletedLiveDef => placement::deleted_live_def,
-        DeletedCopy => placement::deleted_copy,
+        DeletedCopy => moves::deleted_copy,
     }
     BreakRule {
         EarlyClobberOverInput => rules::early_clobber_over_input,

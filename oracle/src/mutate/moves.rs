@@ -1,7 +1,7 @@
 //! Faults in the moves, spills and reloads. Each may or may not lose a value.
 
 use regproof_ir::Location::{self, Reg as In, Slot as At};
-use regproof_ir::{Edit, Extend, Form, InstKind, Move, Point, Reg, Rest, Slot, UnitSet};
+use regproof_ir::{Edit, Extend, Form, Inst, InstKind, Move, Point, Reg, Rest, Slot, UnitSet};
 
 use super::mutator::{Mutator, Transfer};
 use super::search::distances;
@@ -98,16 +98,30 @@ pub fn sign_extending_reload(m: &mut Mutator) -> Option<()> {
 
 /// A copy that zeroes the upper half is done by a move of the whole register, which does not.
 pub fn lost_zeroing(m: &mut Mutator) -> Option<()> {
-    let id = m.inst(|inst, form| {
-        inst.kind == InstKind::Copy
-            && inst.operands[0].rest == Rest::Zeroing
-            && form != Form::Deleted
+    let (old, wide) = m.transfer(|m, one| {
+        let ((to, from), copy) = (one.to.reg().zip(one.from.reg())?, copy_beside(m, one)?);
+        let zeroes =
+            copy.operands[0].rest == Rest::Zeroing && !m.machine[to].side_effects.is_empty();
+        zeroes.then_some((In(m.cover(to)?), In(m.cover(from)?)))
     })?;
-    let whole = |index: usize| m.cover(m.allocation.locations[id][index].reg()?).map(In);
-    let (to, from) = (whole(0)?, whole(1)?);
-    m.allocation.forms[id] = Form::Deleted;
-    m.allocation.push_move(Point::Before(id), to, from);
+    m.replace(&old, &[wide]);
     Some(())
+}
+
+/// A copy is taken to be coalesced, though its two values are in different places.
+pub fn deleted_copy(m: &mut Mutator) -> Option<()> {
+    match m.inst(|inst, form| inst.kind == InstKind::Copy && form != Form::Deleted) {
+        Some(id) => m.allocation.forms[id] = Form::Deleted,
+        None => remove(m, |m, one| copy_beside(m, one).map(drop))?,
+    }
+    Some(())
+}
+
+/// A copy whose work this transfer may be doing.
+fn copy_beside<'a>(m: &'a Mutator, one: &Transfer) -> Option<&'a Inst> {
+    let Point::Before(next) = one.point else { return None };
+    let around = &m.function.insts.raw[next.index().saturating_sub(1)..=next.index()];
+    around.iter().find(|inst| inst.kind == InstKind::Copy)
 }
 
 /// Hoists a reload above a call, into a register of which the call destroys what `suits` says.

@@ -167,9 +167,3 @@ pub fn deleted_live_def(m: &mut Mutator) -> Option<()> {
     m.allocation.forms[id] = Form::Deleted;
     Some(())
 }
-
-pub fn deleted_copy(m: &mut Mutator) -> Option<()> {
-    let id = m.inst(|inst, form| inst.kind == InstKind::Copy && form != Form::Deleted)?;
-    m.allocation.forms[id] = Form::Deleted;
-    Some(())
-}

@@ -1,0 +1,35 @@
+//! `regproof report`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use regproof_harness::{Error, Merged, write_whole};
+
+use super::{exit, print};
+
+#[derive(clap::Args)]
+pub struct Report {
+    /// The folders of campaigns and shards, or folders that hold them
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// The page to write
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+    /// Print one JSON object on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+impl Report {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let merged = Merged::read(&self.folders)?;
+        write_whole(&self.output, merged.html().as_bytes())?;
+        print::answer(self.json, &merged, || {
+            print::paragraphs([
+                print::tally(&merged.summary),
+                format!("The report is {}.", self.output.display()),
+            ])
+        })?;
+        Ok(exit(merged.summary.status()))
+    }
+}
