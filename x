@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Builds and runs regproof, after installing what the command needs.
+#
+#   ./x run | check FILE | ..   any regproof command
+#   ./x test [ARGS]             the tests
+#   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+manifest=(--manifest-path "$root/Cargo.toml")
+missing=()
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 2
+}
+
+# need PACKAGE COMMAND..: the Debian package is missing unless the command succeeds.
+need() {
+    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+install_missing() {
+    [ ${#missing[@]} -gt 0 ] || return 0
+    local sudo=() advice="sudo apt-get update && sudo apt-get install -y ${missing[*]}"
+    command -v apt-get >/dev/null || fail "error: install your system's equivalents of: ${missing[*]}"
+    [ "$(id -u)" = 0 ] || sudo=(sudo -n)
+    "${sudo[@]}" true 2>/dev/null || fail "error: packages are missing. Install them with:" "  $advice"
+    echo "Installing ${missing[*]}" >&2
+    "${sudo[@]}" apt-get update -qq >&2 || true
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
+        fail "error: that did not work. Try:" "  $advice"
+    missing=()
+}
+
+has_z3() {
+    [ -n "${Z3_LIBRARY_PATH_OVERRIDE:-}" ] || echo 'int main(void) { return 0; }' | cc -x c - -lz3 -o /dev/null
+}
+
+command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
+need build-essential command -v cc
+need libz3-dev has_z3
+
+case ${1:-} in
+test)
+    need python3 command -v python3
+    install_missing
+    exec cargo test "${manifest[@]}" --workspace "${@:2}"
+    ;;
+regalloc2)
+    install_missing
+    exec "$root/adapters/regalloc2/build.sh" "${@:2}"
+    ;;
+*)
+    install_missing
+    binary=${CARGO_TARGET_DIR:-$root/target}/release/regproof
+    quiet=(--quiet)
+    [ -e "$binary" ] || quiet=()
+    cargo build "${manifest[@]}" --release "${quiet[@]}" || exit 2
+    # Replay commands then start as this one did.
+    exec -a "$0" "$binary" "$@"
+    ;;
+esac
