@@ -31,7 +31,7 @@ def allocate(machine: dict, function: dict) -> dict:
     for number, block in enumerate(function["blocks"]):
         for inst in block["insts"]:
             here = len(locations)
-            taken: set = set()
+            held: dict = {}
             row = []
             for operand in inst.get("operands", []):
                 # Every input is read before any result is written, so the two may share.
@@ -39,8 +39,11 @@ def allocate(machine: dict, function: dict) -> dict:
                 if operand["constraint"] == "any":
                     row.append(home)
                     continue
-                register = next(r for r in registers(operand["class"]) if (role, r) not in taken)
-                taken.add((role, register))
+                register = next(
+                    candidate
+                    for candidate in registers(operand["class"])
+                    if held.setdefault((role, candidate), home) == home
+                )
                 row.append(register)
                 if role == "use":
                     move({"before": here}, register, home)

@@ -1,0 +1,13 @@
+//! Tests of regproof as its users meet it: through the command line and the public library.
+
+mod campaigns;
+mod command_line;
+mod corpus;
+mod formats;
+mod gate;
+mod misbehaviour;
+mod overlap;
+mod planted;
+mod properties;
+mod reducer;
+mod sandbox;
