@@ -33,12 +33,14 @@ impl Allocator for SpillAll {
             for (index, operand) in inst.operands.iter().enumerate() {
                 let value = operand.value().expect("physical operands were not asked for");
                 let class = &machine[function.values[value]];
-                let slot = Location::Slot(Slot { offset: 64 * value.raw(), bytes: class.bytes as u16 });
+                let slot =
+                    Location::Slot(Slot { offset: 64 * value.raw(), bytes: class.bytes as u16 });
                 allocation.locations[id][index] = slot;
                 if operand.constraint == Constraint::Any {
                     continue;
                 }
-                let free = |&&reg: &&Reg| *held.entry((operand.role, reg)).or_insert(value) == value;
+                let free =
+                    |&&reg: &&Reg| *held.entry((operand.role, reg)).or_insert(value) == value;
                 let reg = class.registers.iter().find(free).map(|&reg| Location::Reg(reg));
                 let reg = reg.ok_or(AllocError::GaveUp("out of registers".into()))?;
                 allocation.locations[id][index] = reg;

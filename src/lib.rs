@@ -37,11 +37,13 @@ pub use regproof_alloc::process::{Limits, serve};
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
     Budget, Campaign, Cases, Check, Checked, Contender, CostChange, Counts, Coverage, Error,
-    Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge, Judgement, Merged, Oracle, Output,
-    Reduction, Replayed, Row, Setup, Shape, Shard, Status, Summary, Test,
+    Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge, Judgement, Merged, Mutate,
+    Mutated, Oracle, Output, Reduction, Replayed, Row, Score, Setup, Shape, Shard, Status, Summary,
+    Test,
 };
 pub use regproof_ir as ir;
 pub use regproof_ir::Allocator;
+pub use regproof_oracle::mutate::Mutation;
 pub use regproof_oracle::{Fault, Rule, Usage};
 
 /// The allocators that are built in.

@@ -10,6 +10,7 @@ mod progress;
 mod reduce;
 mod report;
 mod run;
+mod show;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,8 @@ enum Command {
     Gen(generate::Gen),
     /// Verify the cases in files and folders
     Check(check::Check),
+    /// Print a case or a regalloc2 dump as text
+    Show(show::Show),
     /// Make a failing case small
     Reduce(reduce::Reduce),
     /// Fail if an allocator has got worse: for CI
@@ -76,6 +79,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Run(run) => run.run(&own),
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
+        Command::Show(show) => show.run(),
         Command::Reduce(reduce) => reduce.run(&own),
         Command::Gate(gate) => gate.run(&own),
         Command::Report(report) => report.run(),

@@ -13,12 +13,16 @@ use crate::planted::{self, has_call, no_reloads};
 use crate::sandbox::{Ran, Sandbox, eventually, faulty};
 
 /// A campaign that has findings.
-const RUN: &str = "run --target synthetic --allocator regalloc2-fast --oracle checker --insts 10 --json";
+const RUN: &str =
+    "run --target synthetic --allocator regalloc2-fast --oracle checker --insts 10 --json";
 
 /// What a summary says, without its times and its paths.
 fn essence(mut json: Value) -> Value {
     for finding in json["findings"].as_array_mut().unwrap() {
-        finding.as_object_mut().unwrap().retain(|key, _| !["case", "replay", "drawn"].contains(&&**key));
+        finding
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !["case", "replay", "drawn"].contains(&&**key));
     }
     let rows = json["rows"].as_array_mut().unwrap();
     rows.iter_mut().for_each(|row| row["seconds"] = 0.into());
@@ -36,7 +40,9 @@ fn start_long_run(sandbox: &Sandbox) -> Child {
     let mut command = sandbox.command(&format!("{RUN} --time 8h --out out"), &[]);
     let child = command.stdout(Stdio::piped()).spawn().unwrap();
     let state = sandbox.path("out/campaign.json");
-    eventually("a finding is stored", || std::fs::read_to_string(&state).is_ok_and(|json| json.contains("\"cause\"")));
+    eventually("a finding is stored", || {
+        std::fs::read_to_string(&state).is_ok_and(|json| json.contains("\"cause\""))
+    });
     child
 }
 
@@ -62,7 +68,11 @@ fn four_shards_merged_equal_one_run() {
         90,
     );
     let whole = campaign.run().unwrap();
-    assert!([Verdict::Verified, Verdict::Wrong, Verdict::Crash].iter().all(|&kind| whole.results.get(kind) > 0));
+    assert!(
+        [Verdict::Verified, Verdict::Wrong, Verdict::Crash]
+            .iter()
+            .all(|&kind| whole.results.get(kind) > 0)
+    );
     for index in 1..=4 {
         campaign.shard = Shard::new(index, 4).unwrap();
         campaign.output = Output::Resumable(sandbox.path(format!("shards/{index}")));
@@ -109,7 +119,8 @@ fn kill_9_loses_nothing() {
 #[test]
 fn kill_9_takes_a_hanging_allocator_and_its_children_along() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command("run --allocator {} --timeout 1h --jobs 1", &[&faulty("hang")]);
+    let mut command =
+        sandbox.command("run --allocator {} --timeout 1h --jobs 1", &[&faulty("hang")]);
     let mut child = command.spawn().unwrap();
     // Ours, the watchdog, the allocator and its child.
     eventually("the allocator hangs", || sandbox.processes() >= 4);
@@ -135,7 +146,8 @@ fn a_full_disk_loses_nothing() {
 fn a_finished_campaign_runs_no_further_and_another_is_refused() {
     let sandbox = Sandbox::new();
     let mut campaign = planted::campaign(|_, _| {}, 0);
-    (campaign.budget, campaign.output) = (Budget::Cases(10), Output::Resumable(sandbox.path("out")));
+    (campaign.budget, campaign.output) =
+        (Budget::Cases(10), Output::Resumable(sandbox.path("out")));
     assert_eq!(essence_of(&campaign.run().unwrap()), essence_of(&campaign.run().unwrap()));
     campaign.cases.seed = 7;
     assert!(campaign.run().unwrap_err().to_string().contains("has seed 0, not 7"));
@@ -148,7 +160,9 @@ fn the_report_stands_alone_and_keeps_text_as_text() {
     sandbox.run("run --allocator {} --cases 6 --insts 3 --out b", &[&faulty("no-edits")]).exits(1);
     assert_eq!(sandbox.run("report a b --json", &[]).exits(1).json()["cases"], 12);
     let page = sandbox.read("report.html");
-    assert!(page.contains("&lt;script&gt;alert(") && page.contains("<svg") && page.contains(" check "));
+    assert!(
+        page.contains("&lt;script&gt;alert(") && page.contains("<svg") && page.contains(" check ")
+    );
     assert!(!page.contains("<script") && !page.contains(" src=") && !page.contains("<link"));
     sandbox.write("empty/note.txt", "");
     sandbox.run("report empty", &[]).exits(2).says("no campaign here");

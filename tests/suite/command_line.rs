@@ -45,7 +45,8 @@ fn a_finding_is_saved_with_a_command_that_replays_it() {
 #[test]
 fn a_message_says_what_was_expected_what_is_there_and_who_put_it_there() {
     for oracle in ["checker", "smt", "interp"] {
-        let ran = Sandbox::new().run("check {} --oracle {}", &[&project("corpus/moves/swap-in-place.rp"), oracle]);
+        let ran = Sandbox::new()
+            .run("check {} --oracle {}", &[&project("corpus/moves/swap-in-place.rp"), oracle]);
         ran.exits(1).says("swap-in-place.rp:12:").says("v3").says("+ edge(0) rcx = rax");
     }
 }
@@ -54,8 +55,14 @@ fn a_message_says_what_was_expected_what_is_there_and_who_put_it_there() {
 fn what_is_undecided_is_not_verified() {
     let (sandbox, case) = (Sandbox::new(), project("corpus/hexagon/packet.rp"));
     let json = sandbox.run("check {} --allocator regalloc2-ion --json", &[&case]).exits(3).json();
-    assert_eq!((&json["results"]["unsupported"], &json["results"]["verified"]), (&1.into(), &0.into()));
-    let json = sandbox.run("run --cases 3 --insts 80 --profile pressure --smt-limit 1 --json", &[]).exits(3).json();
+    assert_eq!(
+        (&json["results"]["unsupported"], &json["results"]["verified"]),
+        (&1.into(), &0.into())
+    );
+    let json = sandbox
+        .run("run --cases 3 --insts 80 --profile pressure --smt-limit 1 --json", &[])
+        .exits(3)
+        .json();
     assert!(json["results"]["unknown"].as_u64() > Some(0));
 }
 
@@ -69,7 +76,8 @@ fn to_refuse_what_has_no_allocation_is_no_finding() {
 #[test]
 fn gen_depends_on_the_seed_alone() {
     let sandbox = Sandbox::new();
-    let case = |seed| sandbox.run("gen --target aarch64 --insts 40 --seed {}", &[seed]).exits(0).out;
+    let case =
+        |seed| sandbox.run("gen --target aarch64 --insts 40 --seed {}", &[seed]).exits(0).out;
     assert_eq!(case("1"), case("1"));
     assert_ne!(case("1"), case("2"));
     sandbox.write("case.json", sandbox.run("gen --target synthetic --json", &[]).exits(0).out);
@@ -78,11 +86,18 @@ fn gen_depends_on_the_seed_alone() {
 
 #[test]
 fn mutate_has_harmful_mutants_and_each_oracle_catches_them() {
-    let json = Sandbox::new().run("mutate --cases 24 --insts 40 --profile everything --json", &[]).exits(0).json();
+    let json = Sandbox::new()
+        .run("mutate --cases 24 --insts 40 --profile everything --json", &[])
+        .exits(0)
+        .json();
     let kinds = json["mutants"].as_array().unwrap();
     assert!(kinds.iter().filter(|kind| kind["harmful"].as_u64() > Some(0)).count() >= 25);
     for kind in kinds {
-        assert_eq!([&kind["caught"]["checker"], &kind["caught"]["smt"]], [&kind["harmful"]; 2], "{kind}");
+        assert_eq!(
+            [&kind["caught"]["checker"], &kind["caught"]["smt"]],
+            [&kind["harmful"]; 2],
+            "{kind}"
+        );
     }
 }
 

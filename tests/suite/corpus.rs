@@ -13,7 +13,9 @@ fn as_expected(oracle: Oracle, folder: &str, with_our_allocators: bool) {
     let checked = check.run().unwrap();
     let summary = &checked.summary;
     let odd = summary.findings.iter().chain(&summary.undecided);
-    let odd = odd.map(|found| format!("{:?}: {}: {}\n{}", found.case, found.allocator, found.cause, found.drawn));
+    let odd = odd.map(|found| {
+        format!("{:?}: {}: {}\n{}", found.case, found.allocator, found.cause, found.drawn)
+    });
     assert_eq!(odd.chain(checked.errors).collect::<Vec<_>>().join("\n\n"), "");
     assert!(summary.results.total() > 100);
 }

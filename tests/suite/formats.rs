@@ -70,11 +70,18 @@ fn a_machine_file_can_be_copied_and_edited() {
     sandbox.write("case.rp", case);
     sandbox.run("check case.rp", &[]).exits(0);
     sandbox.write("bad.machine", machine.replace("move predregs", "move predreg"));
-    sandbox.run("run --target bad.machine", &[]).exits(2).says("bad.machine:").says("did you mean `predregs`");
+    sandbox
+        .run("run --target bad.machine", &[])
+        .exits(2)
+        .says("bad.machine:")
+        .says("did you mean `predregs`");
 }
 
 #[test]
 fn the_published_schema_is_current() {
     let published = std::fs::read_to_string(project("docs/protocol.schema.json")).unwrap();
-    assert!(Sandbox::new().run("schema", &[]).exits(0).out == published, "write it again with `regproof schema`");
+    assert!(
+        Sandbox::new().run("schema", &[]).exits(0).out == published,
+        "write it again with `regproof schema`"
+    );
 }

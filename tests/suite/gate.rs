@@ -19,7 +19,8 @@ fn gate(fault: Fault, change: impl FnOnce(&mut Gate)) -> Gated {
 
 #[test]
 fn a_reference_excuses_only_the_cases_that_it_fails_on() {
-    let against = |reference: Fault| gate(CALLS, |gate| gate.setup.reference = Some(planted(reference)));
+    let against =
+        |reference: Fault| gate(CALLS, |gate| gate.setup.reference = Some(planted(reference)));
     let same = against(CALLS);
     assert!(same.passed && same.summary.shared > 0);
     assert_eq!(against(NONE).status(), Status::Findings);
@@ -31,7 +32,9 @@ fn a_reference_excuses_only_the_cases_that_it_fails_on() {
 fn a_baseline_excuses_only_the_findings_that_it_knows() {
     let sandbox = Sandbox::new();
     let run = |fault, update| {
-        gate(fault, |gate| (gate.baseline, gate.update_baseline) = (Some(sandbox.path("base.json")), update))
+        gate(fault, |gate| {
+            (gate.baseline, gate.update_baseline) = (Some(sandbox.path("base.json")), update)
+        })
     };
     assert!(run(CALLS, true).passed);
     let again = run(CALLS, false);
@@ -55,12 +58,18 @@ fn a_cost_past_the_tolerance_fails() {
     sandbox.run(words, &[&faulty("none")]).exits(0).says("+0.0%");
     sandbox.run(words, &[&faulty("costly")]).exits(1).says("the cost on x86-64 is +");
     sandbox.run(&format!("{words} --tolerance 101"), &[&faulty("costly")]).exits(0);
-    sandbox.run(&format!("{words} --seed 1"), &[&faulty("none")]).exits(3).says("none of these cases");
+    sandbox
+        .run(&format!("{words} --seed 1"), &[&faulty("none")])
+        .exits(3)
+        .says("none of these cases");
 }
 
 #[test]
 fn unknown_fails() {
-    Sandbox::new().run("gate --allocator greedy --cases 6 --smt-limit 1", &[]).exits(3).says("The gate fails");
+    Sandbox::new()
+        .run("gate --allocator greedy --cases 6 --smt-limit 1", &[])
+        .exits(3)
+        .says("The gate fails");
 }
 
 #[test]
@@ -82,6 +91,9 @@ fn junit_is_well_formed_whatever_the_allocator_says() {
     let ran = sandbox.run(words, &[&faulty("raise")]).exits(1);
     assert!(!ran.out.contains('\x1b'));
     let failures = "import xml.etree.ElementTree as x; print(*(f.text for f in x.parse('out.xml').iter('failure')))";
-    sandbox.shell(&format!("python3 -c \"{failures}\"")).exits(0).says("<script>alert('x')</script> ]]>");
+    sandbox
+        .shell(&format!("python3 -c \"{failures}\""))
+        .exits(0)
+        .says("<script>alert('x')</script> ]]>");
     assert!(sandbox.read("out.md").contains("ValueError"));
 }

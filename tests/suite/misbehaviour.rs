@@ -91,7 +91,8 @@ fn a_location_too_many() {
 
 #[test]
 fn printing_is_no_fault_in_process() {
-    let print: Fault = |_, _| std::io::Write::write_all(&mut std::io::stdout(), &[0xff; 200_000]).unwrap();
+    let print: Fault =
+        |_, _| std::io::Write::write_all(&mut std::io::stdout(), &[0xff; 200_000]).unwrap();
     planted::campaign(print, 12).run().unwrap().assert_verified();
 }
 
@@ -103,7 +104,8 @@ fn one_bug_is_one_finding_and_two_stay_two() {
     };
     let sandbox = Sandbox::new();
     let mut campaign = planted::campaign(two_bugs, 0);
-    (campaign.budget, campaign.output) = (Budget::Cases(300), Output::Resumable(sandbox.path("out")));
+    (campaign.budget, campaign.output) =
+        (Budget::Cases(300), Output::Resumable(sandbox.path("out")));
     let summary = campaign.run().unwrap();
     let counts: Vec<u64> = summary.findings.iter().map(|finding| finding.count).collect();
     assert!(counts.len() == 2 && counts[1] > 10, "{counts:?}");
@@ -126,7 +128,11 @@ fn a_command_may_do_anything() {
         let words = "run --allocator {} --cases 9 --insts 3 --memory 64MiB --timeout {} --json";
         let json = sandbox.run(words, &[&faulty(fault), limit]).exits(1).json();
         let finding = &json["findings"][0];
-        assert_eq!((&json["cases"], &finding["kind"]), (&9.into(), &kind.into()), "{fault}: {finding}");
+        assert_eq!(
+            (&json["cases"], &finding["kind"]),
+            (&9.into(), &kind.into()),
+            "{fault}: {finding}"
+        );
         assert!(json["results"]["verified"].as_u64() > Some(0), "{fault}");
         assert!(finding["message"].as_str().unwrap().contains(said), "{fault}: {finding}");
         sandbox.shell(finding["replay"].as_str().unwrap()).exits(1).says(kind);
@@ -142,9 +148,14 @@ fn a_command_may_talk_on_standard_error() {
 #[test]
 fn a_command_that_does_not_start_is_a_bad_set_up() {
     let sandbox = Sandbox::new();
-    let says = |command: &str, text: &str| _ = sandbox.run("run --allocator {}", &[command]).exits(2).says(text);
+    let says = |command: &str, text: &str| {
+        _ = sandbox.run("run --allocator {}", &[command]).exits(2).says(text)
+    };
     says("cmd:./no-such-program", "no-such-program");
     says("cmd:echo hello", "broke the protocol");
     says(r#"cmd:echo '{"protocol": 9, "name": "a", "features": []}'"#, "version 9");
-    says(r#"cmd:echo '{"protocol": 1, "name": "a", "features": ["fixd"]}'"#, "did you mean `fixed`");
+    says(
+        r#"cmd:echo '{"protocol": 1, "name": "a", "features": ["fixd"]}'"#,
+        "did you mean `fixed`",
+    );
 }

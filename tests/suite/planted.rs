@@ -18,7 +18,11 @@ impl Allocator for Planted {
         self.0.features()
     }
 
-    fn allocate(&mut self, machine: &Machine, function: &Function) -> Result<Allocation, AllocError> {
+    fn allocate(
+        &mut self,
+        machine: &Machine,
+        function: &Function,
+    ) -> Result<Allocation, AllocError> {
         let mut allocation = self.0.allocate(machine, function)?;
         self.1(function, &mut allocation);
         Ok(allocation)
@@ -48,5 +52,7 @@ pub fn has_constant(function: &Function) -> bool {
 
 /// Forgets every reload.
 pub fn no_reloads(_: &Function, allocation: &mut Allocation) {
-    allocation.edits.retain(|(_, edit)| !matches!(edit, Edit::Move(edit) if edit.from.reg().is_none()));
+    allocation
+        .edits
+        .retain(|(_, edit)| !matches!(edit, Edit::Move(edit) if edit.from.reg().is_none()));
 }

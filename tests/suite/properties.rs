@@ -8,22 +8,28 @@ use regproof::ir::{Case, Feature, Features, Machine, Verdict};
 use regproof::{Allocator, Judge, Oracle, Profile, Target};
 use regproof_gen::{Generator, witness};
 use regproof_oracle::mutate::{Mutation, Truth};
-use strum::IntoEnumIterator;
+use strum::{IntoEnumIterator, VariantNames};
 
 fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    }
 }
 
 prop_compose! {
     fn generators()(
         machine in prop::option::weighted(0.75, prop::sample::select(&Machine::BUILTIN)),
         regs in prop::option::of(2..8_u32),
-        profile in prop::sample::select(Profile::iter().collect::<Vec<_>>()),
+        profile in prop::sample::select(Profile::VARIANTS),
         insts in 1..50_u32,
     ) -> Generator {
         let machine = machine.map(|name| Machine::builtin(name, regs).unwrap());
         let mut generator = Generator::new(machine.map_or(Target::Synthetic(regs), Target::Machine));
-        (generator.profile, generator.insts) = (profile, Some(insts));
+        (generator.profile, generator.insts) = (profile.parse().unwrap(), Some(insts));
         generator
     }
 }

@@ -59,7 +59,9 @@ impl Sandbox {
     pub fn command(&self, words: &str, fill: &[&str]) -> Command {
         let mut fill = fill.iter().copied();
         let mut command = Command::new(env!("CARGO_BIN_EXE_regproof"));
-        command.args(words.split(' ').map(|word| if word == "{}" { fill.next().unwrap() } else { word }));
+        command.args(
+            words.split(' ').map(|word| if word == "{}" { fill.next().unwrap() } else { word }),
+        );
         command.current_dir(self.0.path());
         command
     }
@@ -79,7 +81,8 @@ impl Sandbox {
     pub fn processes(&self) -> usize {
         let here = self.0.path().canonicalize().unwrap();
         let all = std::fs::read_dir("/proc").unwrap().flatten();
-        all.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd == here)).count()
+        all.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd == here))
+            .count()
     }
 }
 
@@ -99,7 +102,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "no {text:?} in:\n{}\n{}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no {text:?} in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
