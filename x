@@ -3,6 +3,7 @@
 #
 #   ./x run | check FILE | ..   any regproof command
 #   ./x test [ARGS]             the tests
+#   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets
 #   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -45,6 +46,11 @@ test)
     need python3 command -v python3
     install_missing
     exec cargo test "${manifest[@]}" --workspace "${@:2}"
+    ;;
+fuzz)
+    need g++ command -v c++
+    install_missing
+    exec "$root/fuzz/run.sh" "${@:2}"
     ;;
 regalloc2)
     install_missing

@@ -161,7 +161,9 @@ fn the_report_stands_alone_and_keeps_text_as_text() {
     assert_eq!(sandbox.run("report a b --json", &[]).exits(1).json()["cases"], 12);
     let page = sandbox.read("report.html");
     assert!(
-        page.contains("&lt;script&gt;alert(") && page.contains("<svg") && page.contains(" check ")
+        page.contains("&#60;script&#62;alert(")
+            && page.contains("<svg")
+            && page.contains(" check ")
     );
     assert!(!page.contains("<script") && !page.contains(" src=") && !page.contains("<link"));
     sandbox.write("empty/note.txt", "");

@@ -1,6 +1,6 @@
 //! The commands, their exit statuses and their JSON.
 
-use crate::sandbox::{Sandbox, project};
+use crate::sandbox::{NO_ALLOCATION, Sandbox, project};
 
 #[test]
 fn run_verifies_every_target_under_every_allocator() {
@@ -59,17 +59,15 @@ fn what_is_undecided_is_not_verified() {
         (&json["results"]["unsupported"], &json["results"]["verified"]),
         (&1.into(), &0.into())
     );
-    let json = sandbox
-        .run("run --cases 3 --insts 80 --profile pressure --smt-limit 1 --json", &[])
-        .exits(3)
-        .json();
-    assert!(json["results"]["unknown"].as_u64() > Some(0));
+    let wrong = project("corpus/moves/swap-in-place.rp");
+    let json = sandbox.run("check {} --oracle smt --smt-limit 1 --json", &[&wrong]).exits(3).json();
+    assert_eq!(json["results"]["unknown"], 1);
 }
 
 #[test]
 fn to_refuse_what_has_no_allocation_is_no_finding() {
     let sandbox = Sandbox::new();
-    sandbox.write("f.rp", "regproof 1\nmachine x86-64\nfunction f\nb0:\n op def v0:gr64, def v1:gr64\n ret use v0 fixed(rax), use v1 fixed(rax)");
+    sandbox.write("f.rp", NO_ALLOCATION);
     sandbox.run("check f.rp", &[]).exits(3).says("may have no allocation");
 }
 

@@ -3,7 +3,7 @@
 use regproof::{Budget, Gate, Gated, Oracle, Status};
 
 use crate::planted::{Fault, has_call, has_constant, planted};
-use crate::sandbox::{Sandbox, faulty, project};
+use crate::sandbox::{NO_ALLOCATION, Sandbox, faulty, project};
 
 const NONE: Fault = |_, _| {};
 const CALLS: Fault = |function, _| assert!(!has_call(function));
@@ -11,7 +11,7 @@ const CONSTANTS: Fault = |function, _| assert!(!has_constant(function));
 
 fn gate(fault: Fault, change: impl FnOnce(&mut Gate)) -> Gated {
     let mut gate = Gate::new(planted(fault));
-    (gate.budget, gate.cases.insts) = (Budget::Cases(30), Some(12));
+    (gate.budget, gate.cases.insts) = (Budget::Cases(120), Some(12));
     gate.setup.judge.oracles = vec![Oracle::Checker];
     change(&mut gate);
     gate.run(&mut |_| {}).unwrap()
@@ -66,10 +66,9 @@ fn a_cost_past_the_tolerance_fails() {
 
 #[test]
 fn unknown_fails() {
-    Sandbox::new()
-        .run("gate --allocator greedy --cases 6 --smt-limit 1", &[])
-        .exits(3)
-        .says("The gate fails");
+    let sandbox = Sandbox::new();
+    sandbox.write("corpus/f.rp", NO_ALLOCATION);
+    sandbox.run("gate --allocator greedy --cases 6", &[]).exits(3).says("The gate fails");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use regproof::allocators::LinearScan;
 use regproof::ir::{AllocError, Allocation, Edit, Features, Function, Machine};
-use regproof::{Allocator, Budget, Campaign, Contender, Oracle};
+use regproof::{Allocator, Budget, Campaign, Contender, Oracle, Profile};
 
 /// What is done to each allocation.
 pub type Fault = fn(&Function, &mut Allocation);
@@ -37,7 +37,7 @@ pub fn planted(fault: Fault) -> Contender {
 pub fn campaign(fault: Fault, cases: u64) -> Campaign {
     let mut campaign = Campaign::new([planted(fault)]);
     campaign.budget = Budget::Cases(cases);
-    campaign.cases.insts = Some(12);
+    (campaign.cases.insts, campaign.cases.profile) = (Some(12), Profile::Calls);
     campaign.setup.judge.oracles = vec![Oracle::Checker];
     campaign
 }

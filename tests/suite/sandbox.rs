@@ -6,6 +6,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+/// A valid function that no allocator can allocate.
+pub const NO_ALLOCATION: &str = "regproof 1
+machine x86-64
+function f
+b0:
+    op def v0:gr64, def v1:gr64
+    ret use v0 fixed(rax), use v1 fixed(rax)";
+
 pub struct Sandbox(tempfile::TempDir);
 
 /// How a command ended.

@@ -198,8 +198,9 @@ impl Body<'_> {
             return Err(line.blame_line(Trouble::NoAllocation));
         }
         // A physical operand can be nowhere else, so its location goes without saying.
+        let kept = self.allocation.forms.get(&id.raw()) != Some(&Form::Deleted);
         for (location, operand) in parsed.locations.iter_mut().zip(&parsed.inst.operands) {
-            if let (None, Some(name)) = (&location, operand.value.strip_prefix('$')) {
+            if let (None, Some(name), true) = (&location, operand.value.strip_prefix('$'), kept) {
                 *location = Some(Location::Register(name.into()));
             }
         }

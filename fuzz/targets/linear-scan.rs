@@ -1,0 +1,6 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::allocator(
+    regproof_alloc::LinearScan::default(),
+    bytes
+));
