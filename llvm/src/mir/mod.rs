@@ -1,0 +1,10 @@
+//! MIR as llc prints it. A user's own file goes through llc first, so only that form is read here.
+
+mod extract;
+mod function;
+mod inst;
+mod module;
+
+pub use function::{Block, Frame, Function};
+pub use inst::{Inst, Operand, Register};
+pub use module::{Document, Module, Tag};

@@ -1,0 +1,77 @@
+//! The passes that can be verified, and the flags that make llc stop before one and run it alone.
+
+use std::fmt;
+
+use crate::target::Arch;
+
+/// One of LLVM's allocators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "LLVM's names")]
+pub enum Regalloc {
+    Greedy,
+    Basic,
+    Fast,
+    Pbqp,
+}
+
+/// What to verify.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// An allocator, with the rewriter if it needs that.
+    Allocator(Regalloc),
+    /// Any other pass, by llc's name for it.
+    Named(String),
+}
+
+/// The passes that do nothing but what the model knows of. Where another seems wrong, it may only
+/// have merged or reordered instructions.
+const MODELLED: [&str; 6] = ["register-coalescer", "machine-cp", STACK_SLOT_COLORING, "hexagon-rdf-opt", "rename-independent-subregs", "dead-mi-elimination"];
+
+/// It does nothing unless an allocator has run in the same process.
+pub(crate) const STACK_SLOT_COLORING: &str = "stack-slot-coloring";
+
+pub(crate) fn words(flags: &str) -> Vec<String> {
+    flags.split_whitespace().map(Into::into).collect()
+}
+
+impl Regalloc {
+    /// The flags that run it alone.
+    pub(crate) fn alone(self, arch: Arch) -> Vec<String> {
+        words(match (self, arch) {
+            (Self::Greedy, _) => "-run-pass=greedy,virtregrewriter",
+            (Self::Basic, _) => "-run-pass=regallocbasic,virtregrewriter",
+            (Self::Fast, _) => "-run-pass=regallocfast",
+            // It has no name that `-run-pass` knows.
+            (Self::Pbqp, Arch::AArch64) => "-regalloc=pbqp -start-after=aarch64-post-coalescer-pass -stop-after=virtregrewriter",
+            (Self::Pbqp, _) => "-regalloc=pbqp -start-after=machine-scheduler -stop-after=virtregrewriter",
+        })
+    }
+
+    /// The flags that run the coalescer and then it, in one process, with nothing between them
+    /// that reorders or rewrites instructions.
+    pub(crate) fn with_coalescer(self) -> Vec<String> {
+        match self {
+            Self::Fast => words("-run-pass=regallocfast"),
+            _ => words(&format!("-regalloc={self} -start-before=register-coalescer -stop-after=virtregrewriter -enable-misched=false -hexagon-expand-condsets=false")),
+        }
+    }
+}
+
+impl Pass {
+    /// Whether a fault that the oracles find is sure to be a bug of the pass.
+    pub fn is_modelled(&self) -> bool {
+        !matches!(self, Self::Named(name) if !MODELLED.contains(&&**name))
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allocator(regalloc) => write!(f, "llvm-{regalloc}"),
+            Self::Named(name) => f.write_str(name),
+        }
+    }
+}
