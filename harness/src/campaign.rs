@@ -166,18 +166,26 @@ impl Campaign {
         summary.listed().for_each(|finding| _ = claims.claim(&finding.id, finding.rank.1));
         let (start, earlier) = (Instant::now(), summary.seconds);
         let (last_case, deadline) = self.budget.ends(start, earlier);
+        let (first, batch) = (summary.cases, self.setup.batch());
         let begin = || {
             let mut worker = Worker::start(&self.setup)?;
             worker.deadline = deadline;
             let (features, claims) = (worker.features(), &claims);
             Ok(move |own| {
                 let index = self.shard.case(own);
-                (index < last_case && deadline.is_none_or(|end| Instant::now() < end))
-                    .then(|| worker.examine(&self.cases.get(index, features), index, claims))
+                (index < last_case && deadline.is_none_or(|end| Instant::now() < end)).then(|| {
+                    if (own - first) % batch == 0 {
+                        let next = (own..own + batch)
+                            .map(|own| self.shard.case(own))
+                            .take_while(|&index| index < last_case);
+                        worker.prepare(next.map(|index| self.cases.get(index, features)));
+                    }
+                    worker.examine(&self.cases.get(index, features), index, claims)
+                })
             })
         };
         let mut saved = start;
-        ordered::run(&self.setup, summary.cases, begin, |report: Report| {
+        ordered::run(&self.setup, first, batch, begin, |report: Report| {
             let mut news = false;
             summary.record_saving(report, &mut |finding| {
                 news = true;

@@ -111,6 +111,9 @@ fn gist(message: &str) -> String {
 
 /// Where and how a process died, from the first line of the message and what it printed last.
 fn crash_site(message: &str) -> String {
+    if let Some(cause) = message.strip_prefix(regproof_llvm::LLC_CRASH) {
+        return cause.lines().next().unwrap_or_default().into();
+    }
     // A path's start differs from one computer to the next.
     let short = |place: &str| {
         let start = place.rmatch_indices('/').nth(2).map_or(0, |(at, _)| at + 1);

@@ -68,7 +68,7 @@ impl Check {
             let (mut worker, files) = (Worker::start(&self.setup)?, &files);
             Ok(move |number: u64| Some(self.file(&mut worker, files.get(number as usize)?)))
         };
-        ordered::run(&self.setup, 0, begin, |report| {
+        ordered::run(&self.setup, 0, 1, begin, |report| {
             match report {
                 Ok(report) => checked.summary.record(report),
                 Err(error) => checked.errors.push(error.to_string()),

@@ -3,12 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use regproof_alloc::process::{External, Isolated, Limits};
+use regproof_alloc::process::{External, Isolated};
 use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
 use regproof_alloc::{Greedy, LinearScan, Pbqp};
 use regproof_ir::Allocator;
 
-use crate::Error;
+use regproof_llvm::{Pass, Regalloc};
+use strum::IntoEnumIterator;
+
+use crate::llvm::LlvmAllocator;
+use crate::runner::Runner;
+use crate::{Error, Setup};
 
 /// An allocator to test. Each worker starts one of its own, in a process of its own.
 #[derive(Clone)]
@@ -21,6 +26,7 @@ pub struct Contender {
 enum Kind {
     Rust(Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>),
     Command(String),
+    Llvm(Regalloc),
 }
 
 impl Contender {
@@ -32,6 +38,11 @@ impl Contender {
     /// A shell command that speaks the `cmd:` protocol.
     pub fn command(command: &str) -> Self {
         Self { name: format!("cmd:{command}"), kind: Kind::Command(command.into()) }
+    }
+
+    /// One of LLVM's allocators, in the set-up's llc.
+    pub fn llvm(regalloc: Regalloc) -> Self {
+        Self { name: Pass::Allocator(regalloc).to_string(), kind: Kind::Llvm(regalloc) }
     }
 
     /// Linear scan, greedy and PBQP.
@@ -46,7 +57,8 @@ impl Contender {
         }
         let regalloc2 = [Algorithm::Ion, Algorithm::Fastalloc]
             .map(|algorithm| Self::new(move || Regalloc2::new(algorithm)));
-        let all = [own, &Self::defaults(), &regalloc2].concat();
+        let llvm: Vec<Self> = Regalloc::iter().map(Self::llvm).collect();
+        let all = [own, &Self::defaults(), &regalloc2, &llvm].concat();
         all.iter().find(|known| known.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
             let names: Vec<_> = all.iter().map(Self::name).chain(["cmd:COMMAND"]).collect();
             Error::unknown_name("allocator", name, &names)
@@ -58,10 +70,17 @@ impl Contender {
         &self.name
     }
 
-    pub(crate) fn start(&self, limits: Limits) -> Result<Box<dyn Allocator>, Error> {
+    pub(crate) fn is_llvm(&self) -> bool {
+        matches!(self.kind, Kind::Llvm(_))
+    }
+
+    pub(crate) fn start(&self, setup: &Setup) -> Result<Runner, Error> {
         Ok(match &self.kind {
-            Kind::Rust(make) => Box::new(Isolated::new(make.clone(), limits)),
-            Kind::Command(command) => Box::new(External::start(command, limits)?),
+            Kind::Rust(make) => Runner::Plain(Box::new(Isolated::new(make.clone(), setup.limits))),
+            Kind::Command(command) => {
+                Runner::Plain(Box::new(External::start(command, setup.limits)?))
+            }
+            Kind::Llvm(regalloc) => Runner::Llvm(LlvmAllocator::new(setup.find_llc()?, *regalloc)),
         })
     }
 }

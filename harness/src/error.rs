@@ -15,6 +15,8 @@ pub enum Error {
     Read(#[from] ReadError),
     #[error("error: {0}")]
     Start(#[from] StartError),
+    #[error("error: {0}")]
+    Llvm(#[from] regproof_llvm::Error),
     #[error("error: {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("error: no {what} is named `{name}`{hint}\nThere are: {known}")]

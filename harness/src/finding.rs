@@ -7,7 +7,7 @@ use regproof_ir::{Case, Expectation, Source, Verdict};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Judge, Judgement, Setup};
+use crate::{Error, Judge, Judgement, Setup, files};
 
 /// What stands for the allocator of a file's own allocation.
 pub(crate) const OWN: &str = "file";
@@ -69,6 +69,9 @@ pub struct Finding {
     /// The case in the `.rp` format, with the allocation if there was one.
     #[serde(skip)]
     pub text: String,
+    /// For a failure of LLVM, the function as a `.mir` test. It is saved beside the case.
+    #[serde(skip)]
+    pub mir: Option<String>,
 }
 
 impl Finding {
@@ -80,27 +83,42 @@ impl Finding {
         allocator: &str,
         cause: String,
     ) -> Self {
-        let drawn = match (&judgement.fault, source) {
-            (Some(fault), Some(source)) if judgement.verdict == Verdict::Wrong => {
-                fault.render(source, &case.function)
-            }
-            _ => judgement.message.clone(),
-        };
+        let target = case.machine.name();
+        let mut finding = Self::new(judgement, allocator, target, cause);
+        if let (Some(fault), Some(source), Verdict::Wrong, None) =
+            (&judgement.fault, source, judgement.verdict, &judgement.mir)
+        {
+            finding.drawn = fault.render(source, &case.function);
+        }
+        Self {
+            instructions: case.function.insts.len(),
+            origin: case.function.name.to_string(),
+            text: source.map_or_else(String::new, |source| source.text().into()),
+            ..finding
+        }
+    }
+
+    /// A finding that has no case yet.
+    pub(crate) fn new(judgement: &Judgement, allocator: &str, target: &str, cause: String) -> Self {
+        let evidence = judgement.mir.as_deref();
+        let drawn =
+            evidence.and_then(|mir| mir.drawn.as_ref()).unwrap_or(&judgement.message).clone();
         Self {
             id: Fingerprint::of_finding(judgement.verdict, allocator, &cause),
             kind: judgement.verdict,
             allocator: allocator.into(),
-            target: case.machine.name().into(),
+            target: target.into(),
             count: 1,
             cause,
             message: judgement.message.clone(),
             drawn,
             case: None,
             replay: None,
-            instructions: case.function.insts.len(),
-            origin: case.function.name.to_string(),
+            instructions: 0,
+            origin: String::new(),
             rank: (0, 0),
-            text: source.map_or_else(String::new, |source| source.text().into()),
+            text: String::new(),
+            mir: evidence.and_then(|mir| mir.test.clone()),
         }
     }
 
@@ -131,6 +149,12 @@ impl Finding {
         };
         let (allocator, id) = (word(&self.allocator), word(&self.id.0));
         format!("{allocator}-{}-{id}.rp", self.kind).trim_start_matches('-').into()
+    }
+
+    /// Writes the `.mir` test, if there is one, beside the file of the case.
+    pub(crate) fn save_mir(&self, case: &Path) -> Result<(), Error> {
+        let write = |mir: &String| files::write_whole(&case.with_extension("mir"), mir.as_bytes());
+        self.mir.as_ref().map_or(Ok(()), write)
     }
 
     /// The case's file, with comments that say what it shows and how to see it again.

@@ -2,9 +2,12 @@
 //!
 //! A result is verified only if every oracle asked says so.
 
-use regproof_ir::{AllocError, Allocation, Allocator, Case, Features, Verdict};
+use regproof_ir::{AllocError, Allocation, Allocator, Case, Verdict};
 use regproof_oracle::{Fault, Outcome, Rule, Subject, checker, interp, smt};
 use serde::{Deserialize, Serialize};
+
+use crate::llvm::Evidence;
+use crate::runner::{allocate, takes};
 
 /// The paths that the interpreter runs when it is asked as an oracle.
 const WALKS: u32 = 32;
@@ -71,11 +74,13 @@ pub struct Judgement {
     pub fault: Option<Fault>,
     /// What the allocator gave, if that fits the function.
     pub allocation: Option<Allocation>,
+    /// If the result was MIR. The fault's sites are then not those of the case.
+    pub(crate) mir: Option<Box<Evidence>>,
 }
 
 impl Judgement {
     pub(crate) fn new(verdict: Verdict, message: impl ToString) -> Self {
-        Self { verdict, message: message.to_string(), fault: None, allocation: None }
+        Self { verdict, message: message.to_string(), fault: None, allocation: None, mir: None }
     }
 
     fn wrong(fault: Fault) -> Self {
@@ -128,7 +133,10 @@ impl Judge {
 
     /// Runs an allocator on a case, and judges what it does.
     pub fn attempt(&self, allocator: &mut dyn Allocator, case: &Case) -> Judgement {
-        self.assess(case, allocate(allocator, case))
+        self.assess(
+            case,
+            takes(allocator.features(), case).and_then(|()| allocate(allocator, case)),
+        )
     }
 
     pub(crate) fn assess(&self, case: &Case, result: Result<Allocation, AllocError>) -> Judgement {
@@ -167,22 +175,6 @@ impl Judge {
             Judgement { verdict: Verdict::Verified, .. } => Ok(()),
             other => Err(format!("tried one that does not verify: {}", other.message)),
         }
-    }
-}
-
-/// Calls an allocator, if it takes such a function.
-pub(crate) fn allocate(
-    allocator: &mut dyn Allocator,
-    case: &Case,
-) -> Result<Allocation, AllocError> {
-    let beyond = Features::of(&case.machine, &case.function).beyond(allocator.features());
-    if beyond != Features::NONE {
-        return Err(AllocError::Unsupported(format!("the allocator does not take {beyond}")));
-    }
-    match allocator.allocate(&case.machine, &case.function) {
-        // A busy computer can make anything late once.
-        Err(AllocError::Timeout(_)) => allocator.allocate(&case.machine, &case.function),
-        result => result,
     }
 }
 

@@ -103,7 +103,7 @@ impl Mutate {
         };
         let (mut scores, mut summary): (Vec<Score>, _) =
             (Mutation::iter().map(score).collect(), Summary::default());
-        ordered::run(&self.setup, 0, begin, |(report, trials): (Report, Vec<Trial>)| {
+        ordered::run(&self.setup, 0, 1, begin, |(report, trials): (Report, Vec<Trial>)| {
             let mut save =
                 |finding: &mut Finding| store::save_case(&self.output, &self.setup, finding);
             summary.record_saving(report, &mut save)?;

@@ -17,10 +17,12 @@ struct Queue<T, R> {
 }
 
 /// Runs jobs from number `first` up, until one gives nothing, `receive` breaks or the run is
-/// stopped. `start` makes each worker's function from a job's number to its result.
+/// stopped. `start` makes each worker's function from a job's number to its result. A worker takes
+/// `batch` jobs in a row.
 pub(crate) fn run<T: Send, W: FnMut(u64) -> Option<T>>(
     setup: &Setup,
     first: u64,
+    batch: u64,
     start: impl Fn() -> Result<W, Error> + Sync,
     receive: impl FnMut(T) -> Result<ControlFlow<()>, Error> + Send,
 ) -> Result<(), Error> {
@@ -29,8 +31,8 @@ pub(crate) fn run<T: Send, W: FnMut(u64) -> Option<T>>(
     let is_over = || ended.load(Ordering::Relaxed) || setup.is_stopped();
     let work = || {
         let mut job = start()?;
-        while !is_over() {
-            let number = next_job.fetch_add(1, Ordering::Relaxed);
+        let starts = std::iter::repeat_with(|| next_job.fetch_add(batch, Ordering::Relaxed));
+        for number in starts.flat_map(|start| start..start + batch).take_while(|_| !is_over()) {
             let Some(result) = job(number) else { break };
             let Ok(mut queue) = queue.lock() else { break };
             let Queue { next, early, receive } = &mut *queue;
@@ -45,9 +47,10 @@ pub(crate) fn run<T: Send, W: FnMut(u64) -> Option<T>>(
         }
         Ok(())
     };
-    setup.on_each_worker(|| {
+    let outcomes = setup.pool()?.broadcast(|_| {
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         ended.fetch_or(!matches!(result, Ok(Ok(()))), Ordering::Relaxed);
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    });
+    outcomes.into_iter().collect()
 }

@@ -1,18 +1,22 @@
 //! What every command that runs allocators has in common.
 
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regproof_alloc::process::Limits;
 use regproof_ir::Features;
+use regproof_llvm::Llc;
 
 use crate::worker::Worker;
 use crate::{Cases, Contender, Error, Judge};
 
 /// The stack of each worker, which an allocator's forked child inherits.
 const STACK_BYTES: usize = 16 << 20;
+
+/// How many cases go to one run of llc.
+const LLVM_BATCH: u64 = 64;
 
 /// Which allocators run, under what limits, and who judges them.
 #[derive(Clone, Debug)]
@@ -26,6 +30,8 @@ pub struct Setup {
     pub judge: Judge,
     /// What an allocator may take.
     pub limits: Limits,
+    /// The llc that has LLVM's allocators. The default is the newest on `PATH`.
+    pub llc: Option<PathBuf>,
     /// The number of workers. The default is one for each processor.
     pub jobs: Option<NonZero<usize>>,
     /// The first word of replay commands.
@@ -42,6 +48,7 @@ impl Setup {
             reference: None,
             judge: Judge::default(),
             limits: Limits::default(),
+            llc: None,
             jobs: None,
             program: "regproof".into(),
             stop: Arc::default(),
@@ -62,34 +69,49 @@ impl Setup {
         }
     }
 
+    pub(crate) fn find_llc(&self) -> Result<Llc, Error> {
+        let mut llc = Llc::find(self.llc.as_deref())?;
+        llc.timeout = self.limits.timeout;
+        Ok(llc)
+    }
+
+    /// How many generated cases a worker takes at a time.
+    pub(crate) fn batch(&self) -> u64 {
+        if self.allocators.iter().any(Contender::is_llvm) { LLVM_BATCH } else { 1 }
+    }
+
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 
-    /// Runs `work` on each worker's thread, and gives the first error.
-    pub(crate) fn on_each_worker(
-        &self,
-        work: impl Fn() -> Result<(), Error> + Sync,
-    ) -> Result<(), Error> {
+    /// The workers' threads.
+    pub(crate) fn pool(&self) -> Result<rayon::ThreadPool, Error> {
         let builder =
             rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZero::get));
-        let pool = builder
-            .stack_size(STACK_BYTES)
-            .build()
-            .map_err(|error| Error::Threads(error.to_string()))?;
-        pool.broadcast(|_| work()).into_iter().collect()
+        builder.stack_size(STACK_BYTES).build().map_err(|error| Error::Threads(error.to_string()))
     }
 
     /// The shell command that runs an allocator, or with none the file's own allocation, as here.
     pub(crate) fn replay(&self, file: &Path, allocator: Option<&str>) -> String {
+        let flags = allocator.into_iter().flat_map(|name| ["--allocator".into(), name.into()]);
+        self.command("check", file, flags)
+    }
+
+    /// A shell command on a file, with the options of this set-up and then `more`.
+    pub(crate) fn command(
+        &self,
+        command: &str,
+        file: &Path,
+        more: impl IntoIterator<Item = String>,
+    ) -> String {
         let file = if file.to_string_lossy().starts_with('-') {
             Path::new(".").join(file)
         } else {
             file.into()
         };
-        let mut words = vec![self.program.clone(), "check".into(), file.to_string_lossy().into()];
+        let mut words = vec![self.program.clone(), command.into(), file.to_string_lossy().into()];
         let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
-        allocator.inspect(|&name| flag("--allocator", name.into()));
+        self.llc.as_ref().inspect(|llc| flag("--llc", llc.to_string_lossy().into()));
         let (judge, limits) = (Judge::default(), Limits::default());
         if self.judge.oracles != judge.oracles {
             let names: Vec<_> = self.judge.oracles.iter().map(ToString::to_string).collect();
@@ -104,6 +126,7 @@ impl Setup {
         if self.limits.memory != limits.memory {
             flag("--memory", self.limits.memory.to_string());
         }
+        words.extend(more);
         let quoter = shlex::Quoter::new().allow_nul(true);
         quoter.join(words.iter().map(String::as_str)).expect("only NUL is ever refused")
     }

@@ -50,7 +50,7 @@ impl State {
     }
 }
 
-fn case_path(dir: &Path, finding: &Finding) -> PathBuf {
+pub(crate) fn case_path(dir: &Path, finding: &Finding) -> PathBuf {
     dir.join(if finding.kind.is_finding() { "findings" } else { "undecided" })
         .join(finding.file_name())
 }
@@ -117,6 +117,7 @@ pub(crate) fn save_case(
     let (Output::Findings(dir) | Output::Resumable(dir)) = output else { return Ok(()) };
     let path = case_path(dir, finding);
     finding.locate(&path, setup);
+    finding.save_mir(&path)?;
     files::write_whole(&path, finding.file_text().as_bytes())
 }
 

@@ -3,15 +3,16 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use regproof_ir::{Allocator, Case, Features, Verdict};
+use regproof_ir::{Case, Features, Verdict};
 use regproof_oracle::Usage;
 use rustc_hash::FxHashMap;
 
 use crate::cause::Symptom;
 use crate::coverage::Ingredient;
 use crate::finding::{Fingerprint, UNSAVED, exhibit};
+use crate::runner::Runner;
 use crate::summary::MAX_FINDINGS;
-use crate::{Error, Finding, Judgement, Setup, judge, reduce};
+use crate::{Error, Finding, Judgement, Setup, llvm, reduce};
 
 /// The longest that a run spends on reducing one case. Only a slow or hanging allocator gets near.
 const REDUCTION_TIME: Duration = Duration::from_secs(30);
@@ -62,6 +63,7 @@ impl Judged {
         let verified =
             judgement.allocation.as_ref().filter(|_| judgement.verdict == Verdict::Verified);
         let usage = verified.map(|allocation| Usage::of(&case.machine, &case.function, allocation));
+        let usage = usage.or_else(|| judgement.mir.as_ref()?.usage);
         Self { allocator: allocator.into(), verdict: judgement.verdict, usage, time, hit: None }
     }
 }
@@ -84,15 +86,15 @@ impl Claims {
 
 pub(crate) struct Worker<'a> {
     setup: &'a Setup,
-    allocators: Vec<Box<dyn Allocator>>,
-    reference: Option<Box<dyn Allocator>>,
+    allocators: Vec<Runner>,
+    reference: Option<Runner>,
     /// When the run's time is up.
     pub deadline: Option<Instant>,
 }
 
 impl<'a> Worker<'a> {
     pub fn start(setup: &'a Setup) -> Result<Self, Error> {
-        let start = |contender: &crate::Contender| contender.start(setup.limits);
+        let start = |contender: &crate::Contender| contender.start(setup);
         Ok(Self {
             setup,
             allocators: setup.allocators.iter().map(start).collect::<Result<_, _>>()?,
@@ -112,11 +114,18 @@ impl<'a> Worker<'a> {
         self.allocators[which].name()
     }
 
+    /// Tells the allocators that work in batches which cases come next.
+    pub fn prepare(&mut self, cases: impl Iterator<Item = Case>) {
+        let batched = self.allocators.iter_mut().filter_map(|runner| match runner {
+            Runner::Llvm(allocator) => Some(allocator),
+            Runner::Plain(_) => None,
+        });
+        llvm::prepare(&mut batched.collect::<Vec<_>>(), cases);
+    }
+
     /// Runs one allocator on a case.
     pub fn attempt(&mut self, which: usize, case: &Case) -> (Judged, Judgement) {
-        let start = Instant::now();
-        let result = judge::allocate(&mut *self.allocators[which], case);
-        let (time, judgement) = (start.elapsed(), self.setup.judge.assess(case, result));
+        let (judgement, time) = self.allocators[which].attempt(&self.setup.judge, case);
         (Judged::new(self.setup.allocators[which].name(), case, &judgement, time), judgement)
     }
 
@@ -132,9 +141,8 @@ impl<'a> Worker<'a> {
     fn reference_verifies(&mut self, case: &Case) -> bool {
         let judge = self.setup.judge.quick();
         let reference = self.reference.as_mut();
-        reference.is_none_or(|reference| {
-            judge.attempt(&mut **reference, case).verdict == Verdict::Verified
-        })
+        reference
+            .is_none_or(|reference| reference.attempt(&judge, case).0.verdict == Verdict::Verified)
     }
 
     /// Finds the cause of a result that is not verified.
@@ -189,7 +197,7 @@ impl<'a> Worker<'a> {
         let judge = if between_oracles { setup.judge.clone() } else { setup.judge.quick() };
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate| {
-            let found = judge.attempt(&mut *self.allocators[which], candidate);
+            let (found, _) = self.allocators[which].attempt(&judge, candidate);
             let same = Symptom::of(&found) == symptom
                 && (between_oracles || self.reference_verifies(candidate));
             if same {

@@ -1,6 +1,8 @@
 //! What keeps a function, or a whole file, from being judged.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use regproof_ir::AllocError;
 
 /// A construct that the model has no place for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +35,9 @@ pub enum Unsupported {
     Ambiguous(String),
     #[error("the function does not fit the model: {0}")]
     Model(String),
-    #[error("LLVM's allocators take only cases for x86-64, AArch64 and Hexagon, and this is for {0}")]
+    #[error(
+        "LLVM's allocators take only cases for x86-64, AArch64 and Hexagon, and this is for {0}"
+    )]
     Machine(String),
 }
 
@@ -42,7 +46,9 @@ pub enum Unsupported {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
-    #[error("there is no llc on PATH. Give one with --llc, or install it:\n  sudo apt-get install -y llvm-22")]
+    #[error(
+        "there is no llc on PATH. Give one with --llc, or install it:\n  sudo apt-get install -y llvm-22"
+    )]
     NoLlc,
     #[error("{}: it does not run as llc: {}", .0.display(), .1)]
     NotLlc(PathBuf, String),
@@ -56,4 +62,15 @@ pub enum Error {
     Target(PathBuf, String),
     #[error("{}: llc does not run `{}` for this target and these flags", .0.display(), .1)]
     NotInPipeline(PathBuf, String),
+}
+
+/// The start of the message when llc will not take a function.
+pub(crate) const REFUSAL: &str = "llc refuses the MIR: ";
+
+impl Error {
+    /// The error for a file on which a whole run of llc fails.
+    pub fn refused(path: &Path, error: AllocError) -> Self {
+        let said = if let AllocError::Unsupported(said) = error { said } else { error.to_string() };
+        Self::Refused(path.into(), said.trim_start_matches(REFUSAL).into())
+    }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use regproof_ir::AllocError;
 
 use crate::Error;
+use crate::error::REFUSAL;
 use crate::mir::Module;
 use crate::tables::VERSIONS;
 
@@ -43,24 +44,57 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
 impl Failure {
     /// The first line of a crash's message is the same for every hit of one bug.
     fn of(said: &str, status: std::process::ExitStatus, limit: Duration) -> Self {
-        let function = between(said, "on function '@", "'\n").or_else(|| between(said, "in function '", "'"));
-        let frames = said.lines().filter_map(|line| Some(line[line.find(" llvm::")? + 1..].split_once('(')?.0));
-        let mut frames = frames.filter(|frame| !frame.starts_with("llvm::sys::") && !frame.contains("report_fatal_error"));
-        let remarks = said.lines().filter(|line| !line.starts_with("PLEASE") && !line.contains("Program arguments") && !line.contains(" 0x0000"));
-        let remarks: Vec<&str> = remarks.skip_while(|line| said.contains("*** Bad") && !line.starts_with("*** Bad")).take(QUOTED_LINES).collect();
+        let function =
+            between(said, "on function '@", "'\n").or_else(|| between(said, "in function '", "'"));
+        let frames = said
+            .lines()
+            .filter_map(|line| Some(line[line.find(" llvm::")? + 1..].split_once('(')?.0));
+        let mut frames = frames.filter(|frame| {
+            !frame.starts_with("llvm::sys::") && !frame.contains("report_fatal_error")
+        });
+        let remarks = said.lines().filter(|line| {
+            !line.starts_with("PLEASE")
+                && !line.contains("Program arguments")
+                && !line.contains(" 0x0000")
+        });
+        let remarks: Vec<&str> = remarks
+            .skip_while(|line| said.contains("*** Bad") && !line.starts_with("*** Bad"))
+            .take(QUOTED_LINES)
+            .collect();
         let quoted = remarks.join("\n").trim().to_owned();
         let error = match between(said, "Running pass '", "' on function") {
             _ if status.signal() == Some(SIGXCPU) => AllocError::Timeout(limit),
-            _ if said.contains("ran out of registers") || said.contains("requires more registers") => {
+            _ if said.contains("ran out of registers")
+                || said.contains("requires more registers") =>
+            {
                 AllocError::GaveUp("it ran out of registers".into())
             }
-            None if status.signal().is_none() || said.contains("*** Bad") => AllocError::Unsupported(format!("llc refuses the MIR: {quoted}")),
+            None if status.signal().is_none() || said.contains("*** Bad") => {
+                AllocError::Unsupported(format!("{REFUSAL}{quoted}"))
+            }
             pass => {
-                let pass = said.split_once("\n# After ").and_then(|(_, rest)| rest.lines().next()).or(pass).unwrap_or("llc");
-                let bad = said.split_once("*** Bad machine code: ").and_then(|(_, rest)| Some(rest.split_once(" ***")?.0));
-                let fatal = || said.lines().find_map(|line| line.strip_prefix("LLVM ERROR: ").or(line.split_once("Assertion ").map(|(_, what)| what)));
-                let what = bad.or_else(fatal).map(str::to_owned).or_else(|| Some(format!("{status} in {}", frames.next()?)));
-                AllocError::Crash(format!("{LLC_CRASH}{pass}: {}\n{quoted}", what.unwrap_or_else(|| status.to_string())))
+                let pass = said
+                    .split_once("\n# After ")
+                    .and_then(|(_, rest)| rest.lines().next())
+                    .or(pass)
+                    .unwrap_or("llc");
+                let bad = said
+                    .split_once("*** Bad machine code: ")
+                    .and_then(|(_, rest)| Some(rest.split_once(" ***")?.0));
+                let fatal = || {
+                    said.lines().find_map(|line| {
+                        line.strip_prefix("LLVM ERROR: ")
+                            .or(line.split_once("Assertion ").map(|(_, what)| what))
+                    })
+                };
+                let what = bad
+                    .or_else(fatal)
+                    .map(str::to_owned)
+                    .or_else(|| Some(format!("{status} in {}", frames.next()?)));
+                AllocError::Crash(format!(
+                    "{LLC_CRASH}{pass}: {}\n{quoted}",
+                    what.unwrap_or_else(|| status.to_string())
+                ))
             }
         };
         Self { error, function: function.map(|name| name.trim_matches('"').into()) }
@@ -76,22 +110,45 @@ impl Llc {
         let found = match path {
             Some(path) => Self::at(path)?,
             None => {
-                let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-                let files = folders.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.file_name());
-                let numbered = files.filter_map(|name| name.to_str()?.strip_prefix("llc-")?.parse::<u32>().ok()).max();
-                let names = numbered.map(|version| format!("llc-{version}")).into_iter().chain(["llc".into()]);
-                names.filter_map(|name| Self::at(Path::new(&name)).ok()).max_by_key(|llc| llc.version).ok_or(Error::NoLlc)?
+                let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+                    .collect::<Vec<_>>();
+                let files = folders
+                    .iter()
+                    .flat_map(std::fs::read_dir)
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.file_name());
+                let numbered = files
+                    .filter_map(|name| name.to_str()?.strip_prefix("llc-")?.parse::<u32>().ok())
+                    .max();
+                let names = numbered
+                    .map(|version| format!("llc-{version}"))
+                    .into_iter()
+                    .chain(["llc".into()]);
+                names
+                    .filter_map(|name| Self::at(Path::new(&name)).ok())
+                    .max_by_key(|llc| llc.version)
+                    .ok_or(Error::NoLlc)?
             }
         };
-        if found.version < VERSIONS[0] { Err(Error::TooOld(found.path, found.version)) } else { Ok(found) }
+        if found.version < VERSIONS[0] {
+            Err(Error::TooOld(found.path, found.version))
+        } else {
+            Ok(found)
+        }
     }
 
     fn at(path: &Path) -> Result<Self, Error> {
         let not_llc = |why: String| Error::NotLlc(path.into(), why);
-        let output = Command::new(path).arg("--version").stdin(Stdio::null()).output().map_err(|error| not_llc(error.to_string()))?;
+        let output = Command::new(path)
+            .arg("--version")
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| not_llc(error.to_string()))?;
         let said = String::from_utf8_lossy(&output.stdout);
         let version = between(&said, "LLVM version ", ".").and_then(|major| major.parse().ok());
-        let version = version.ok_or_else(|| not_llc("--version names no version of LLVM".into()))?;
+        let version =
+            version.ok_or_else(|| not_llc("--version names no version of LLVM".into()))?;
         Ok(Self { path: path.into(), version, timeout: Duration::from_secs(60) })
     }
 
@@ -102,21 +159,45 @@ impl Llc {
 
     /// Runs it on a file, and gives the MIR and what it said.
     pub(crate) fn run(&self, input: &Path, flags: &[String]) -> Result<(Module, String), Failure> {
-        let not_run = |error: std::io::Error| Failure { error: AllocError::NotRun(error.to_string()), function: None };
+        let not_run = |error: std::io::Error| Failure {
+            error: AllocError::NotRun(error.to_string()),
+            function: None,
+        };
         let folder = tempfile::tempdir().map_err(not_run)?;
-        let (output, size) = (folder.path().join("out.mir"), std::fs::metadata(input).map_err(not_run)?.len());
+        let (output, size) =
+            (folder.path().join("out.mir"), std::fs::metadata(input).map_err(not_run)?.len());
         let limit = self.timeout.saturating_mul(1 + (size / BYTES_PER_TIMEOUT) as u32);
         // A limit that the kernel keeps ends an llc that hangs, even if we are no longer there.
-        let script = format!("ulimit -c 0; ulimit -S -t {}; exec \"$@\"", limit.as_secs().clamp(1, u32::MAX.into()));
+        let script = format!(
+            "ulimit -c 0; ulimit -S -t {}; exec \"$@\"",
+            limit.as_secs().clamp(1, u32::MAX.into())
+        );
         let mut shell = Command::new("sh");
-        shell.args(["-c", &script, "sh"]).arg(&self.path).args(flags).arg(Path::new(".").join(input)).arg("-o").arg(&output);
-        let ran = shell.env("LLVM_DISABLE_SYMBOLIZATION", "1").stdin(Stdio::null()).output().map_err(not_run)?;
+        shell
+            .args(["-c", &script, "sh"])
+            .arg(&self.path)
+            .args(flags)
+            .arg(Path::new(".").join(input))
+            .arg("-o")
+            .arg(&output);
+        let ran = shell
+            .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+            .stdin(Stdio::null())
+            .output()
+            .map_err(not_run)?;
         let said = String::from_utf8_lossy(&ran.stderr).into_owned();
         if !ran.status.success() {
             return Err(Failure::of(&said, ran.status, limit));
         }
-        let module = Module::read(&String::from_utf8_lossy(&std::fs::read(&output).map_err(not_run)?));
-        Ok((module.ok_or(Failure { error: AllocError::NotRun("llc wrote no MIR".into()), function: None })?, said))
+        let module =
+            Module::read(&String::from_utf8_lossy(&std::fs::read(&output).map_err(not_run)?));
+        Ok((
+            module.ok_or(Failure {
+                error: AllocError::NotRun("llc wrote no MIR".into()),
+                function: None,
+            })?,
+            said,
+        ))
     }
 
     /// Runs it on each function of a module that is `wanted`, so that one that fails costs no other.
@@ -131,19 +212,35 @@ impl Llc {
         let not_run = |error: std::io::Error| AllocError::NotRun(error.to_string());
         let input = tempfile::Builder::new().suffix(".mir").tempfile().map_err(not_run)?;
         let run = |group: &[usize]| {
-            let text = |(index, text): (usize, &String)| if group.binary_search(&index).is_ok() { text.clone() } else { module.documents[index].stub() };
-            std::fs::write(input.path(), Module::join(ir, texts.iter().enumerate().map(text))).map_err(not_run)?;
+            let text = |(index, text): (usize, &String)| {
+                if group.binary_search(&index).is_ok() {
+                    text.clone()
+                } else {
+                    module.documents[index].stub()
+                }
+            };
+            std::fs::write(input.path(), Module::join(ir, texts.iter().enumerate().map(text)))
+                .map_err(not_run)?;
             Ok(self.run(input.path(), flags).map(|(output, _)| output))
         };
-        let mut results = vec![Err(AllocError::NotRun("llc left the function out".into())); texts.len()];
+        let mut results =
+            vec![Err(AllocError::NotRun("llc left the function out".into())); texts.len()];
         let (mut output_ir, mut groups, mut works) = (module.ir.clone(), vec![wanted], false);
         while let Some(mut group) = groups.pop() {
-            let named = |name: &str| group.iter().position(|&index| module.documents[index].name == name);
+            let named =
+                |name: &str| group.iter().position(|&index| module.documents[index].name == name);
             match run(&group)? {
                 Ok(output) => {
-                    let mut documents: rustc_hash::FxHashMap<_, _> = output.documents.into_iter().map(|document| (document.name.clone(), document)).collect();
+                    let mut documents: rustc_hash::FxHashMap<_, _> = output
+                        .documents
+                        .into_iter()
+                        .map(|document| (document.name.clone(), document))
+                        .collect();
                     for index in group {
-                        documents.remove(&module.documents[index].name).into_iter().for_each(|document| results[index] = Ok(document));
+                        documents
+                            .remove(&module.documents[index].name)
+                            .into_iter()
+                            .for_each(|document| results[index] = Ok(document));
                     }
                     (output_ir, works) = (output.ir, true);
                     continue;

@@ -5,7 +5,17 @@ use std::fmt;
 use crate::target::Arch;
 
 /// One of LLVM's allocators.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter, strum::VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+    strum::VariantNames,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "LLVM's names")]
@@ -28,7 +38,14 @@ pub enum Pass {
 
 /// The passes that do nothing but what the model knows of. Where another seems wrong, it may only
 /// have merged or reordered instructions.
-const MODELLED: [&str; 6] = ["register-coalescer", "machine-cp", STACK_SLOT_COLORING, "hexagon-rdf-opt", "rename-independent-subregs", "dead-mi-elimination"];
+const MODELLED: [&str; 6] = [
+    "register-coalescer",
+    "machine-cp",
+    STACK_SLOT_COLORING,
+    "hexagon-rdf-opt",
+    "rename-independent-subregs",
+    "dead-mi-elimination",
+];
 
 /// It does nothing unless an allocator has run in the same process.
 pub(crate) const STACK_SLOT_COLORING: &str = "stack-slot-coloring";
@@ -45,8 +62,12 @@ impl Regalloc {
             (Self::Basic, _) => "-run-pass=regallocbasic,virtregrewriter",
             (Self::Fast, _) => "-run-pass=regallocfast",
             // It has no name that `-run-pass` knows.
-            (Self::Pbqp, Arch::AArch64) => "-regalloc=pbqp -start-after=aarch64-post-coalescer-pass -stop-after=virtregrewriter",
-            (Self::Pbqp, _) => "-regalloc=pbqp -start-after=machine-scheduler -stop-after=virtregrewriter",
+            (Self::Pbqp, Arch::AArch64) => {
+                "-regalloc=pbqp -start-after=aarch64-post-coalescer-pass -stop-after=virtregrewriter"
+            }
+            (Self::Pbqp, _) => {
+                "-regalloc=pbqp -start-after=machine-scheduler -stop-after=virtregrewriter"
+            }
         })
     }
 
@@ -55,12 +76,20 @@ impl Regalloc {
     pub(crate) fn with_coalescer(self) -> Vec<String> {
         match self {
             Self::Fast => words("-run-pass=regallocfast"),
-            _ => words(&format!("-regalloc={self} -start-before=register-coalescer -stop-after=virtregrewriter -enable-misched=false -hexagon-expand-condsets=false")),
+            _ => words(&format!(
+                "-regalloc={self} -start-before=register-coalescer -stop-after=virtregrewriter -enable-misched=false -hexagon-expand-condsets=false"
+            )),
         }
     }
 }
 
 impl Pass {
+    /// The pass that llc knows by this name.
+    pub fn named(name: &str) -> Self {
+        let name = name.trim().to_ascii_lowercase();
+        name.trim_start_matches("regalloc").parse().map_or(Self::Named(name), Self::Allocator)
+    }
+
     /// Whether a fault that the oracles find is sure to be a bug of the pass.
     pub fn is_modelled(&self) -> bool {
         !matches!(self, Self::Named(name) if !MODELLED.contains(&&**name))

@@ -132,7 +132,9 @@ impl Tables {
         let names = |keyword| lines(keyword).filter_map(|line| line.split(' ').next()).zip(0..);
         let mut tables = Self {
             arch,
-            register_ids: names("register ").map(|(name, id)| (name, RegisterId::new(id))).collect(),
+            register_ids: names("register ")
+                .map(|(name, id)| (name, RegisterId::new(id)))
+                .collect(),
             class_ids: names("class ").map(|(name, id)| (name, RegisterClassId::new(id))).collect(),
             registers: IndexVec::new(),
             classes: IndexVec::new(),
@@ -173,7 +175,9 @@ impl Tables {
             ["tuple", members @ ..] => (words[0], 0, self.named(members)),
             _ => (words[0], 0, Vec::new()),
         };
-        let part = |word: &&'static str| word.split_once('=').map(|(index, reg)| (index, self.register_ids[reg]));
+        let part = |word: &&'static str| {
+            word.split_once('=').map(|(index, reg)| (index, self.register_ids[reg]))
+        };
         Register {
             name: words[0],
             bytes: number::<u32>(words[1]).div_ceil(8),
@@ -207,14 +211,21 @@ impl Tables {
             } = true;
         }
         form.operands.extend(sections.next().into_iter().flatten().map(|word| {
-            let (word, tied) = word.split_once(':').map_or((word, None), |(word, def)| (word, Some(number(def))));
+            let (word, tied) =
+                word.split_once(':').map_or((word, None), |(word, def)| (word, Some(number(def))));
             let kind = match word.trim_start_matches(['=', '&', '@']) {
                 "imm" | "address" => Kind::Immediate,
                 "block" => Kind::Block,
                 class => Kind::Register(self.class(class)),
             };
             let address = word.starts_with('@') || word == "address";
-            OperandInfo { kind, def: word.starts_with(['=', '&']), early: word.starts_with('&'), address, tied }
+            OperandInfo {
+                kind,
+                def: word.starts_with(['=', '&']),
+                early: word.starts_with('&'),
+                address,
+                tied,
+            }
         }));
         for word in sections.next().into_iter().flatten() {
             match word.strip_prefix('=') {
@@ -254,12 +265,16 @@ impl Tables {
     /// The bytes of `whole` that `part` is, if they are in one piece, and those that a write to it
     /// zeroes.
     pub fn extent(&self, whole: RegisterId, part: RegisterId) -> Option<(Range<u32>, Ranges)> {
-        let (stretches, mut base, mut found, mut zeroed) = (self.stretches(part), 0, Ranges::new(), Ranges::new());
+        let (stretches, mut base, mut found, mut zeroed) =
+            (self.stretches(part), 0, Ranges::new(), Ranges::new());
         for (root, outer) in self.stretches(whole) {
             let at = |byte: u32| base + byte - outer.start;
             for (_, inner) in stretches.iter().filter(|(other, _)| *other == root) {
                 found.push(at(inner.start)..at(inner.end));
-                zeroed.extend((self.zeroes(part) && inner.end < outer.end).then(|| at(inner.end)..at(outer.end)));
+                zeroed.extend(
+                    (self.zeroes(part) && inner.end < outer.end)
+                        .then(|| at(inner.end)..at(outer.end)),
+                );
             }
             base += outer.len() as u32;
         }

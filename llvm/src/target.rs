@@ -4,7 +4,7 @@
 //! from each back end's `storeRegToStackSlot`, say which opcodes only carry bits.
 
 /// A target of LLVM's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Arch {
     #[strum(serialize = "x86-64")]
@@ -94,25 +94,40 @@ impl Arch {
                     // `MOVSDrm` zeroes the rest of a vector, and `MOVSDrm_alt` is the scalar's load.
                     let scalar = opcode.contains("mr") || opcode.ends_with("_alt");
                     among(X86_MOVES, stem) || (scalar && among("MOVSH MOVSS MOVSD", stem))
-                }) || among("ST_Fp32m ST_Fp64m ST_FpP80m LD_Fp32m LD_Fp64m LD_Fp80m MASKPAIR16STORE MASKPAIR16LOAD", opcode),
+                }) || among(
+                    "ST_Fp32m ST_Fp64m ST_FpP80m LD_Fp32m LD_Fp64m LD_Fp80m MASKPAIR16STORE MASKPAIR16LOAD",
+                    opcode,
+                ),
                 &[],
             ),
             Self::AArch64 => (
                 among(AARCH64_TRANSFERS, opcode.trim_start_matches("LD").trim_start_matches("ST")),
-                &[("STRBBui LDRBBui LDRSBWui LDRSBXui", 1), ("STRHHui LDRHHui LDRSHWui LDRSHXui", 2), ("LDRSWui", 4)],
+                &[
+                    ("STRBBui LDRBBui LDRSBWui LDRSBXui", 1),
+                    ("STRHHui LDRHHui LDRSHWui LDRSHXui", 2),
+                    ("LDRSWui", 4),
+                ],
             ),
             Self::Hexagon => (
                 among(HEXAGON_TRANSFERS, opcode),
-                &[("S2_storerb_io L2_loadrb_io L2_loadrub_io", 1), ("S2_storerh_io L2_loadrh_io L2_loadruh_io", 2)],
+                &[
+                    ("S2_storerb_io L2_loadrb_io L2_loadrub_io", 1),
+                    ("S2_storerh_io L2_loadrh_io L2_loadruh_io", 2),
+                ],
             ),
         };
-        let narrow = narrow.iter().find(|(names, _)| among(names, opcode)).map(|&(_, bytes)| Transfer::Low(bytes));
+        let narrow = narrow
+            .iter()
+            .find(|(names, _)| among(names, opcode))
+            .map(|&(_, bytes)| Transfer::Low(bytes));
         whole.then_some(Transfer::Whole).or(narrow)
     }
 
     /// For an extending load that is a reload only if it stands for no instruction, its bytes.
     pub(crate) fn extending_load(self, opcode: &str) -> Option<u32> {
-        let (_, bits) = opcode.split_once("rm").filter(|_| opcode.starts_with("MOVZX") || opcode.starts_with("MOVSX"))?;
+        let (_, bits) = opcode
+            .split_once("rm")
+            .filter(|_| opcode.starts_with("MOVZX") || opcode.starts_with("MOVSX"))?;
         bits.parse::<u32>().ok().map(|bits| bits / 8)
     }
 
@@ -121,7 +136,10 @@ impl Arch {
     pub(crate) fn is_move(self, opcode: &str) -> bool {
         match self {
             Self::X86 => x86_stem(opcode, &["rr", "kk"]).is_some_and(|stem| {
-                X86_MOVES.split(' ').chain(["MOVDI2SS", "MOVSS2DI", "MOV64toSD", "MOVSDto64"]).any(|known| known == stem)
+                X86_MOVES
+                    .split(' ')
+                    .chain(["MOVDI2SS", "MOVSS2DI", "MOV64toSD", "MOVSDto64"])
+                    .any(|known| known == stem)
             }),
             Self::AArch64 => false,
             Self::Hexagon => matches!(opcode, "A2_tfr" | "A2_tfrp"),
@@ -144,7 +162,12 @@ impl Arch {
 
     /// For a store of an immediate, the opcode that puts the same in a register.
     pub(crate) fn stored_constant(self, opcode: &str) -> Option<&'static str> {
-        let pairs = [("MOV8mi", "MOV8ri"), ("MOV16mi", "MOV16ri"), ("MOV32mi", "MOV32ri"), ("MOV64mi32", "MOV64ri32")];
+        let pairs = [
+            ("MOV8mi", "MOV8ri"),
+            ("MOV16mi", "MOV16ri"),
+            ("MOV32mi", "MOV32ri"),
+            ("MOV64mi32", "MOV64ri32"),
+        ];
         pairs.into_iter().find(|&(store, _)| store == opcode).map(|(_, constant)| constant)
     }
 
@@ -153,24 +176,34 @@ impl Arch {
     pub(crate) fn folds_to(self, opcode: &str, folded: &str) -> bool {
         // These are ORs that may become LEAs.
         let disjoint = opcode.strip_suffix("_DB").map(|add| add.replacen("ADD", "OR", 1));
-        let renamed = X86_RENAMED.iter().find(|(from, _)| opcode.contains(from)).map(|(from, to)| opcode.replacen(from, to, 1));
-        [Some(opcode), disjoint.as_deref(), renamed.as_deref()].into_iter().flatten().any(|opcode| {
-            let mut changes = opcode.bytes().zip(folded.bytes()).filter(|(a, b)| a != b);
-            // With a bit number in a register, BT reaches past a memory operand.
-            self == Self::X86
-                && !(opcode.starts_with("BT") && opcode.contains("rr"))
-                && opcode.len() == folded.len()
-                && matches!(changes.next(), Some((b'r' | b'k', b'm')))
-                && changes.next().is_none()
-        })
+        let renamed = X86_RENAMED
+            .iter()
+            .find(|(from, _)| opcode.contains(from))
+            .map(|(from, to)| opcode.replacen(from, to, 1));
+        [Some(opcode), disjoint.as_deref(), renamed.as_deref()].into_iter().flatten().any(
+            |opcode| {
+                let mut changes = opcode.bytes().zip(folded.bytes()).filter(|(a, b)| a != b);
+                // With a bit number in a register, BT reaches past a memory operand.
+                self == Self::X86
+                    && !(opcode.starts_with("BT") && opcode.contains("rr"))
+                    && opcode.len() == folded.len()
+                    && matches!(changes.next(), Some((b'r' | b'k', b'm')))
+                    && changes.next().is_none()
+            },
+        )
     }
 }
 
 /// An x86 opcode without its encoding, its vector length and its kinds of operand.
 fn x86_stem<'a>(opcode: &'a str, kinds: &[&str]) -> Option<&'a str> {
-    let plain = ["_alt", "_NOREX", "_NOVLX", "_EVEX"].iter().fold(opcode, |name, suffix| name.trim_end_matches(suffix));
+    let plain = ["_alt", "_NOREX", "_NOVLX", "_EVEX"]
+        .iter()
+        .fold(opcode, |name, suffix| name.trim_end_matches(suffix));
     let stem = kinds.iter().find_map(|kind| plain.strip_suffix(kind))?;
-    let stem = ["Z128", "Z256", "Z", "Y"].iter().find_map(|length| stem.strip_suffix(length)).unwrap_or(stem);
+    let stem = ["Z128", "Z256", "Z", "Y"]
+        .iter()
+        .find_map(|length| stem.strip_suffix(length))
+        .unwrap_or(stem);
     Some(stem.strip_prefix('V').unwrap_or(stem))
 }
 

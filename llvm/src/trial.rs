@@ -13,7 +13,10 @@ use crate::translate::{Translation, translate};
 use crate::{Arch, Error, Llc, Pass, Regalloc, Unsupported, write};
 
 /// A pass that runs after all that can be verified. If llc gets to it, it was never stopped.
-const LATE_PASS: &str = "-stack-frame-layout";
+const LATE_PASS: &str = "-funclet-layout";
+
+/// How many times its usual time llc gets to take a file up to the pass.
+const PATIENCE: u32 = 100;
 
 /// A run of llc that a function can be cut out of.
 struct Stage {
@@ -56,14 +59,16 @@ impl Trial {
 
     /// The number of its instructions before the pass.
     pub fn instructions(&self) -> usize {
-        Function::parse(&self.stage.input.documents[self.index]).map_or(0, |function| function.insts().count())
+        Function::parse(&self.stage.input.documents[self.index])
+            .map_or(0, |function| function.insts().count())
     }
 
     /// The function and what the pass made of it as a case, or why there is none.
     pub fn translate(&self) -> Result<Translation<'_>, AllocError> {
         let (before, after) = self.outcome.as_ref().map_err(Clone::clone)?;
         let before = before.as_ref().unwrap_or(&self.stage.input.documents[self.index]);
-        translate(self.tables, before, after).map_err(|why| AllocError::Unsupported(why.to_string()))
+        translate(self.tables, before, after)
+            .map_err(|why| AllocError::Unsupported(why.to_string()))
     }
 
     /// A `.mir` file with this function alone, a RUN line that does the same to it, and `remarks`.
@@ -71,11 +76,20 @@ impl Trial {
         let triple = format!("-mtriple={}", self.stage.input.triple());
         let flags = self.stage.flags.iter().filter(|flag| !flag.contains("-mtriple="));
         let flags = [&triple].into_iter().chain(flags).map(|flag| {
-            let plain = flag.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=,+.".contains(letter));
-            if plain { flag.into() } else { shlex::try_quote(flag).unwrap_or_default().into_owned() }
+            let plain = flag
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-_=,+.".contains(letter));
+            if plain {
+                flag.into()
+            } else {
+                shlex::try_quote(flag).unwrap_or_default().into_owned()
+            }
         });
-        let remarks = remarks.lines().map(|line| format!("{}\n", format!("# {}", line.replace(char::is_control, " ")).trim_end()));
-        let (flags, remarks) = (flags.collect::<Vec<String>>().join(" "), remarks.collect::<String>());
+        let remarks = remarks.lines().map(|line| {
+            format!("{}\n", format!("# {}", line.replace(char::is_control, " ")).trim_end())
+        });
+        let (flags, remarks) =
+            (flags.collect::<Vec<String>>().join(" "), remarks.collect::<String>());
         format!("# RUN: llc {flags} %s -o -\n#\n{remarks}{}", self.stage.input.extract(self.index))
     }
 }
@@ -83,17 +97,29 @@ impl Trial {
 /// The flags that say which passes run, which are ours to give.
 fn chooses_passes(flag: &str) -> bool {
     let flag = flag.trim_start_matches('-');
-    flag == "O0" || ["start-", "stop-", "run-pass", "regalloc="].iter().any(|start| flag.starts_with(start))
+    flag == "O0"
+        || ["start-", "stop-", "run-pass", "regalloc="].iter().any(|start| flag.starts_with(start))
 }
 
 /// The flags for the target in a MIR file's comments, as in a RUN line, that `given` lacks.
 fn target_flags(mir: &str, given: &[String]) -> Vec<String> {
-    let mut comments = mir.lines().map(|line| line.trim_start_matches('\u{feff}').trim_start()).filter(|line| line.starts_with('#'));
-    let words: Vec<&str> = comments.find(|line| line.contains("llc ")).unwrap_or_default().split_whitespace().collect();
+    let mut comments = mir
+        .lines()
+        .map(|line| line.trim_start_matches('\u{feff}').trim_start())
+        .filter(|line| line.starts_with('#'));
+    let words: Vec<&str> = comments
+        .find(|line| line.contains("llc "))
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect();
     let value = |name: &str| {
-        let at = words.iter().position(|word| word.starts_with('-') && word.trim_start_matches('-').split('=').next() == Some(name))?;
-        let value = words[at].split_once('=').map(|(_, value)| value).or(words.get(at + 1).copied())?;
-        (!given.iter().any(|flag| flag.trim_start_matches('-').starts_with(name))).then(|| format!("-{name}={}", value.trim_matches(['"', '\''])))
+        let at = words.iter().position(|word| {
+            word.starts_with('-') && word.trim_start_matches('-').split('=').next() == Some(name)
+        })?;
+        let value =
+            words[at].split_once('=').map(|(_, value)| value).or(words.get(at + 1).copied())?;
+        (!given.iter().any(|flag| flag.trim_start_matches('-').starts_with(name)))
+            .then(|| format!("-{name}={}", value.trim_matches(['"', '\''])))
     };
     ["mtriple", "march", "mcpu", "mattr"].into_iter().filter_map(value).collect()
 }
@@ -103,69 +129,134 @@ fn is_ssa(tables: &Tables, document: &Document) -> bool {
     let Ok(function) = Function::parse(document) else { return false };
     function.insts().any(|inst| {
         let operands = tables.form(inst.opcode).map_or(&[][..], |form| &form.operands);
-        let name = |at: usize| inst.operands.get(at)?.register.filter(|register| register.is_virtual()).map(|register| register.name);
-        let defined = |at: usize| inst.operands.get(at).and_then(|operand| operand.register).is_some_and(|register| !register.undef);
+        let name = |at: usize| {
+            inst.operands
+                .get(at)?
+                .register
+                .filter(|register| register.is_virtual())
+                .map(|register| register.name)
+        };
+        let defined = |at: usize| {
+            inst.operands
+                .get(at)
+                .and_then(|operand| operand.register)
+                .is_some_and(|register| !register.undef)
+        };
         matches!(inst.opcode, "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG")
-            || operands.iter().enumerate().any(|(at, info)| info.tied.is_some_and(|def| defined(at) && name(at) != name(def)))
+            || operands
+                .iter()
+                .enumerate()
+                .any(|(at, info)| info.tied.is_some_and(|def| defined(at) && name(at) != name(def)))
     })
 }
 
 impl Prepared {
     /// Takes a `.ll`, `.bc` or `.mir` file up to a pass. All allocators start from the same point.
     pub fn read(llc: &Llc, path: &Path, flags: &[String], pass: &Pass) -> Result<Self, Error> {
-        let refused = |error: AllocError| {
-            let said = if let AllocError::Unsupported(said) = error { said } else { error.to_string() };
-            Error::Refused(path.into(), said.trim_start_matches("llc refuses the MIR: ").into())
+        let refused = |error| Error::refused(path, error);
+        // Instruction selection is not under test, and is far slower than any allocator.
+        let mut patient = llc.clone();
+        patient.timeout = llc.timeout.saturating_mul(PATIENCE);
+        let run = |flags: &[String], more: &str| {
+            patient
+                .run(path, &[flags, &words(more)].concat())
+                .map_err(|Failure { error, .. }| refused(error))
         };
-        let run = |flags: &[String], more: &str| llc.run(path, &[flags, &words(more)].concat()).map_err(|Failure { error, .. }| refused(error));
         let bytes = std::fs::read(path).map_err(|error| Error::Io(path.into(), error))?;
-        let is_mir = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mir"));
+        let is_mir =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mir"));
         let stops: &[&str] = match pass {
             Pass::Named(name) if name != STACK_SLOT_COLORING => &[name],
             _ => &["greedy", "regallocfast"],
         };
-        let mut common: Vec<String> = flags.iter().filter(|flag| !chooses_passes(flag)).cloned().collect();
+        let mut common: Vec<String> =
+            flags.iter().filter(|flag| !chooses_passes(flag)).cloned().collect();
         let module = if is_mir {
             common.extend(target_flags(&String::from_utf8_lossy(&bytes), flags));
             run(&common, "-x=mir -run-pass=none")?.0
         } else {
-            let mut attempts = stops.iter().map(|stop| run(flags, &format!("-stop-before={stop} -debug-pass=Arguments")));
-            let stopped = attempts.find(|attempt| !attempt.as_ref().is_ok_and(|(_, said)| said.contains(LATE_PASS)));
+            let mut attempts = stops
+                .iter()
+                .map(|stop| run(flags, &format!("-stop-before={stop} -debug-pass=Arguments")));
+            let stopped = attempts
+                .find(|attempt| !attempt.as_ref().is_ok_and(|(_, said)| said.contains(LATE_PASS)));
             stopped.ok_or_else(|| Error::NotInPipeline(path.into(), stops[0].into()))??.0
         };
-        let arch = Arch::of_triple(module.triple()).ok_or_else(|| Error::Target(path.into(), module.triple().into()))?;
+        let arch = Arch::of_triple(module.triple())
+            .ok_or_else(|| Error::Target(path.into(), module.triple().into()))?;
         let tables = Tables::of(arch, llc.version);
-        let start = flags.iter().find(|flag| flag.trim_start_matches('-').starts_with("start-")).cloned();
-        let ssa = || module.documents.iter().any(|document| is_ssa(tables, document)).then(|| "-start-before=detect-dead-lanes".into());
-        let lowering = start.or_else(ssa).filter(|_| is_mir).map(|start| vec![start, format!("-stop-before={}", stops[0])]);
+        let start =
+            flags.iter().find(|flag| flag.trim_start_matches('-').starts_with("start-")).cloned();
+        let ssa = || {
+            module
+                .documents
+                .iter()
+                .any(|document| is_ssa(tables, document))
+                .then(|| "-start-before=detect-dead-lanes".into())
+        };
+        let lowering = start
+            .or_else(ssa)
+            .filter(|_| is_mir)
+            .map(|start| vec![start, format!("-stop-before={}", stops[0])]);
         Self::new(llc, tables, common, module, lowering).map_err(refused)
     }
 
     /// Writes cases of one target as MIR in SSA form, and takes them up to the coalescer.
     pub fn generate(llc: &Llc, arch: Arch, cases: &[&Case]) -> Result<Self, AllocError> {
         let tables = Tables::of(arch, llc.version);
-        let written: Vec<Result<Document, Unsupported>> = cases.iter().enumerate().map(|(index, case)| write::function(tables, case, index)).collect();
+        let written: Vec<Result<Document, Unsupported>> = cases
+            .iter()
+            .enumerate()
+            .map(|(index, case)| write::function(tables, case, index))
+            .collect();
         let module = write::module(arch, &written);
         let lowering = words("-start-before=detect-dead-lanes -stop-before=register-coalescer");
-        let mut prepared = Self::new(llc, tables, words(write::flags(arch)), module, Some(lowering))?;
-        for (index, why) in written.into_iter().enumerate().filter_map(|(index, written)| Some((index, written.err()?))) {
+        let mut prepared =
+            Self::new(llc, tables, words(write::flags(arch)), module, Some(lowering))?;
+        for (index, why) in written
+            .into_iter()
+            .enumerate()
+            .filter_map(|(index, written)| Some((index, written.err()?)))
+        {
             let stage = Arc::new(Stage { input: prepared.module.clone(), flags: Vec::new() });
-            prepared.failed[index] = Some(Trial { tables, stage, index, outcome: Err(AllocError::Unsupported(why.to_string())) });
+            prepared.failed[index] = Some(Trial {
+                tables,
+                stage,
+                index,
+                outcome: Err(AllocError::Unsupported(why.to_string())),
+            });
         }
         Ok(prepared)
     }
 
-    fn new(llc: &Llc, tables: &'static Tables, flags: Vec<String>, mut module: Module, lowering: Option<Vec<String>>) -> Result<Self, AllocError> {
+    fn new(
+        llc: &Llc,
+        tables: &'static Tables,
+        flags: Vec<String>,
+        mut module: Module,
+        lowering: Option<Vec<String>>,
+    ) -> Result<Self, AllocError> {
         let mut failed = vec![None; module.documents.len()];
         if let Some(lowering) = lowering {
-            let stage = Arc::new(Stage { input: Arc::new(module), flags: [&flags[..], &lowering].concat() });
+            let stage = Arc::new(Stage {
+                input: Arc::new(module),
+                flags: [&flags[..], &lowering].concat(),
+            });
             let input = &*stage.input;
-            let texts = (input.ir.clone(), input.documents.iter().map(|document| document.text.clone()).collect());
-            let (ir, results) = llc.run_each(input, &texts, (0..failed.len()).collect(), &stage.flags)?;
+            let texts = (
+                input.ir.clone(),
+                input.documents.iter().map(|document| document.text.clone()).collect(),
+            );
+            let (ir, results) =
+                llc.run_each(input, &texts, (0..failed.len()).collect(), &stage.flags)?;
             let lowered = results.into_iter().enumerate().map(|(index, result)| {
                 result.unwrap_or_else(|error| {
-                    failed[index] = Some(Trial { tables, stage: stage.clone(), index, outcome: Err(error) });
-                    Document { text: input.documents[index].stub(), ..input.documents[index].clone() }
+                    failed[index] =
+                        Some(Trial { tables, stage: stage.clone(), index, outcome: Err(error) });
+                    Document {
+                        text: input.documents[index].stub(),
+                        ..input.documents[index].clone()
+                    }
                 })
             });
             module = Module { ir, documents: lowered.collect() };
@@ -177,10 +268,18 @@ impl Prepared {
     /// Runs a pass on every function.
     pub fn run(&self, pass: &Pass) -> Result<Vec<Trial>, AllocError> {
         let allocate = Regalloc::Greedy.alone(self.tables.arch);
-        let unallocated = || self.module.documents.iter().flat_map(Function::parse).any(|function| function.has_virtual_registers());
+        let unallocated = || {
+            self.module
+                .documents
+                .iter()
+                .flat_map(Function::parse)
+                .any(|function| function.has_virtual_registers())
+        };
         match pass {
             Pass::Allocator(regalloc) => self.trials(None, regalloc.alone(self.tables.arch)),
-            Pass::Named(name) if name == STACK_SLOT_COLORING && unallocated() => self.trials(Some(&allocate), vec![format!("{},{name}", allocate[0])]),
+            Pass::Named(name) if name == STACK_SLOT_COLORING && unallocated() => {
+                self.trials(Some(&allocate), vec![format!("{},{name}", allocate[0])])
+            }
             Pass::Named(name) => self.trials(None, vec![format!("-run-pass={name}")]),
         }
     }
@@ -191,14 +290,39 @@ impl Prepared {
     }
 
     /// With `first`, what those flags make of a function is the original.
-    fn trials(&self, first: Option<&[String]>, flags: Vec<String>) -> Result<Vec<Trial>, AllocError> {
-        let wanted: Vec<usize> = (0..self.failed.len()).filter(|&index| self.failed[index].is_none()).collect();
-        let run = |flags: &[String]| Ok::<_, AllocError>(self.llc.run_each(&self.module, &self.tagged, wanted.clone(), &[&self.flags, flags].concat())?.1);
-        let (mut originals, results) = (first.map(run).transpose()?.into_iter().flatten(), run(&flags)?);
-        let stage = Arc::new(Stage { input: self.module.clone(), flags: [&self.flags[..], &flags].concat() });
+    fn trials(
+        &self,
+        first: Option<&[String]>,
+        flags: Vec<String>,
+    ) -> Result<Vec<Trial>, AllocError> {
+        let wanted: Vec<usize> =
+            (0..self.failed.len()).filter(|&index| self.failed[index].is_none()).collect();
+        let run = |flags: &[String]| {
+            Ok::<_, AllocError>(
+                self.llc
+                    .run_each(
+                        &self.module,
+                        &self.tagged,
+                        wanted.clone(),
+                        &[&self.flags, flags].concat(),
+                    )?
+                    .1,
+            )
+        };
+        let (mut originals, results) =
+            (first.map(run).transpose()?.into_iter().flatten(), run(&flags)?);
+        let stage = Arc::new(Stage {
+            input: self.module.clone(),
+            flags: [&self.flags[..], &flags].concat(),
+        });
         let trial = |(index, after): (usize, Result<Document, AllocError>)| {
             let outcome = originals.next().transpose().and_then(|before| Ok((before, after?)));
-            self.failed[index].clone().unwrap_or(Trial { tables: self.tables, stage: stage.clone(), index, outcome })
+            self.failed[index].clone().unwrap_or(Trial {
+                tables: self.tables,
+                stage: stage.clone(),
+                index,
+                outcome,
+            })
         };
         Ok(results.into_iter().enumerate().map(trial).collect())
     }

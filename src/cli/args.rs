@@ -1,7 +1,7 @@
 //! The options that several commands share, and what they mean to the harness.
 
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ const MAX_INSTS: i64 = 1_000_000;
 const MAX_JOBS: i64 = 1024;
 
 /// A parser of one of an enum's names, which lists them in the help.
-fn one_of<T>() -> impl TypedValueParser<Value = T>
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {
@@ -101,7 +101,7 @@ impl BudgetArgs {
 
 #[derive(clap::Args)]
 pub struct AllocatorArgs {
-    /// linear-scan, greedy, pbqp, regalloc2-ion, regalloc2-fast, or cmd:COMMAND
+    /// linear-scan, greedy, pbqp, regalloc2-ion, regalloc2-fast, llvm-greedy, llvm-basic, llvm-fast, llvm-pbqp, or cmd:COMMAND
     #[arg(long, value_name = "A,..")]
     pub allocator: Vec<String>,
 }
@@ -153,6 +153,9 @@ pub struct SetupArgs {
     /// The memory that an allocator may hold [default: 2GiB]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
+    /// The llc to test [default: the newest on PATH]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
     /// Z3's resource limit for one query, in its own units
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     smt_limit: Option<u32>,
@@ -173,6 +176,7 @@ impl SetupArgs {
         setup.judge.smt_limit = self.smt_limit.unwrap_or(setup.judge.smt_limit);
         setup.limits.timeout = self.timeout.unwrap_or(setup.limits.timeout);
         setup.limits.memory = self.memory.map_or(setup.limits.memory, |size| size.as_u64());
+        setup.llc = self.llc.clone();
         setup.jobs = self.jobs.and_then(|jobs| NonZero::new(jobs.into()));
         if let Some(program) = std::env::args_os().next() {
             setup.program = program.to_string_lossy().into();

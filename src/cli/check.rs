@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use regproof_harness::{Contender, Error, Status};
+use regproof_harness::{Checked, Contender, Error, Status};
 
 use super::args::{AllocatorArgs, SetupArgs};
 use super::{BAD, exit, print};
@@ -27,18 +27,22 @@ impl Check {
         let mut check = regproof_harness::Check::new(self.paths);
         check.setup = self.setup.setup(self.allocators.contenders(own)?);
         (check.reallocate, check.expect) = (!self.allocators.allocator.is_empty(), self.expect);
-        let checked = check.run()?;
-        checked.errors.iter().for_each(|error| eprintln!("{error}"));
-        let summary = &checked.summary;
-        if self.setup.json || summary.cases > 0 {
-            print::answer(self.setup.json, &checked, || {
-                print::paragraphs([print::findings(summary), print::tally(summary)])
-            })?;
-        }
-        Ok(match summary.status() {
-            _ if !checked.errors.is_empty() => BAD.into(),
-            Status::Clean if summary.interrupted => exit(Status::Undecided),
-            status => exit(status),
-        })
+        conclude(&check.run()?, self.setup.json)
     }
+}
+
+/// Prints the outcome, and gives the exit status.
+pub fn conclude(checked: &Checked, json: bool) -> Result<ExitCode, Error> {
+    checked.errors.iter().for_each(|error| eprintln!("{error}"));
+    let summary = &checked.summary;
+    if json || summary.cases > 0 || checked.errors.is_empty() {
+        print::answer(json, checked, || {
+            print::paragraphs([print::findings(summary), print::tally(summary)])
+        })?;
+    }
+    Ok(match summary.status() {
+        _ if !checked.errors.is_empty() => BAD.into(),
+        Status::Clean if summary.interrupted => exit(Status::Undecided),
+        status => exit(status),
+    })
 }

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod gate;
 mod generate;
+mod llvm;
 mod mutate;
 mod print;
 mod progress;
@@ -40,6 +41,8 @@ enum Command {
     Gen(generate::Gen),
     /// Verify the cases in files and folders
     Check(check::Check),
+    /// Verify what LLVM's allocators, or a pass near them, do to your code
+    Llvm(llvm::Llvm),
     /// Print a case or a regalloc2 dump as text
     Show(show::Show),
     /// Make a failing case small
@@ -79,6 +82,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Run(run) => run.run(&own),
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
+        Command::Llvm(llvm) => llvm.run(),
         Command::Show(show) => show.run(),
         Command::Reduce(reduce) => reduce.run(&own),
         Command::Gate(gate) => gate.run(&own),

@@ -114,6 +114,7 @@ impl Gate {
         let files = input::find(&self.corpus)?;
         let (start, claims, corpus_size) = (Instant::now(), Claims::default(), files.len() as u64);
         let (last_case, deadline) = self.budget.ends(start, 0.0);
+        let batch = self.setup.batch();
         let begin = || {
             let mut worker = Worker::start(&self.setup)?;
             worker.deadline = deadline;
@@ -126,6 +127,10 @@ impl Gate {
                 Some(index) => {
                     let in_time = index == 0 || deadline.is_none_or(|end| Instant::now() < end);
                     (index < last_case && in_time).then(|| {
+                        if job.is_multiple_of(batch) || index == 0 {
+                            let next = index..last_case.min(index + batch - job % batch);
+                            worker.prepare(next.map(|index| self.cases.get(index, features)));
+                        }
                         let case = self.cases.get(index, features);
                         Ok(self.attempt(
                             &mut worker,
@@ -143,7 +148,7 @@ impl Gate {
         let mut gated =
             Gated { allocator: self.setup.allocators[0].name().into(), ..Gated::default() };
         let (mut verified, mut regressions) = (Vec::new(), FxHashSet::default());
-        ordered::run(&self.setup, 0, begin, |tried: Result<Tried, Error>| {
+        ordered::run(&self.setup, 0, batch, begin, |tried: Result<Tried, Error>| {
             let Tried { report, priced, replayed } = tried?;
             match priced {
                 Some(priced) if replayed.verdict == Verdict::Verified => verified.push(priced),

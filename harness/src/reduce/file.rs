@@ -58,10 +58,11 @@ impl Reduction {
     }
 
     /// Writes the case: as JSON to a `.json` file, as a dump for `regalloc2-tool` to a `.bin` file,
-    /// and as text to any other.
+    /// and as text to any other. A failure of LLVM gets a `.mir` test beside it, or in its place.
     pub fn save(&mut self, path: &Path, setup: &Setup) -> Result<(), Error> {
         if let Some(finding) = &mut self.finding {
             finding.locate(path, setup);
+            finding.save_mir(path)?;
         }
         let bytes = match &*crate::input::extension(path) {
             "bin" => Exported::checked(&self.case.machine, &self.case.function)
@@ -69,6 +70,10 @@ impl Reduction {
                 .dump
                 .to_bincode(),
             "json" => Case::from_text("reduced", &self.to_text())?.0.to_json().into(),
+            "mir" => match self.finding.as_ref().and_then(|finding| finding.mir.as_ref()) {
+                Some(_) => return Ok(()),
+                None => return Err(Error::Export("only a failure of LLVM has MIR".into())),
+            },
             _ => self.to_text().into(),
         };
         files::write_whole(path, &bytes)

@@ -89,7 +89,8 @@ impl<'a> Function<'a> {
         let (text, (head, body)) = (&*document.text, document.head_and_body());
         let frame = Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?;
         let labels = body.lines().filter_map(|line| line.trim_start().strip_prefix("bb."));
-        let mut function = Self { frame, blocks: Vec::new(), positions: labels.map(digits).zip(0..).collect() };
+        let mut function =
+            Self { frame, blocks: Vec::new(), positions: labels.map(digits).zip(0..).collect() };
         let mut in_bundle = false;
         for line in body.lines().map(str::trim) {
             let unreadable = || Unsupported::Syntax(line.into());
@@ -103,9 +104,14 @@ impl<'a> Function<'a> {
                 function.blocks.last_mut().ok_or_else(unreadable)?.succs = succs;
             } else if line == "}" {
                 in_bundle = false;
-            } else if !(line.is_empty() || line.starts_with(['#', ';']) || line.starts_with("liveins:")) {
-                let mut inst = Inst::parse(text, line.trim_end_matches(" {")).ok_or_else(unreadable)?;
-                (inst.bundled, inst.tag) = (in_bundle, document.tags.get(&inst.span.start).copied());
+            } else if !(line.is_empty()
+                || line.starts_with(['#', ';'])
+                || line.starts_with("liveins:"))
+            {
+                let mut inst =
+                    Inst::parse(text, line.trim_end_matches(" {")).ok_or_else(unreadable)?;
+                (inst.bundled, inst.tag) =
+                    (in_bundle, document.tags.get(&inst.span.start).copied());
                 in_bundle |= line.ends_with(" {");
                 function.blocks.last_mut().ok_or_else(unreadable)?.insts.push(inst);
             }

@@ -17,8 +17,16 @@ const ATTRIBUTES: [&str; 9] = [
     "debug-location ",
 ];
 const PCSECTIONS: usize = 3;
-const NOT_REGISTERS: [&str; 8] =
-    ["%bb.", "%stack.", "%fixed-stack.", "%const.", "%jump-table.", "%subreg.", "%ir.", "%ir-block."];
+const NOT_REGISTERS: [&str; 8] = [
+    "%bb.",
+    "%stack.",
+    "%fixed-stack.",
+    "%const.",
+    "%jump-table.",
+    "%subreg.",
+    "%ir.",
+    "%ir-block.",
+];
 
 pub struct Inst<'a> {
     pub opcode: &'a str,
@@ -63,7 +71,9 @@ pub fn span_in(text: &str, piece: &str) -> Range<usize> {
 /// Splits at the commas outside brackets, strings and comments, up to the memory operands.
 fn split(text: &str) -> (Vec<&str>, &str) {
     let (mut items, mut start, mut depth, mut at) = (Vec::new(), 0, 0, 0);
-    let past = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |found| from + found + end.len());
+    let past = |from: usize, end: &str| {
+        text[from..].find(end).map_or(text.len(), |found| from + found + end.len())
+    };
     while let Some(&byte) = text.as_bytes().get(at) {
         at += 1;
         match byte {
@@ -106,10 +116,13 @@ fn register(mut text: &str, def: bool) -> Option<Register<'_>> {
         return None;
     }
     if let Some((name, rest)) = text.split_once('(') {
-        register.tied = rest.strip_prefix("tied-def ").and_then(|rest| rest.split(')').next()?.parse().ok());
+        register.tied =
+            rest.strip_prefix("tied-def ").and_then(|rest| rest.split(')').next()?.parse().ok());
         text = name;
     }
-    let cut = |text, at| str::split_once(text, at).map_or((text, None), |(left, right)| (left, Some(right)));
+    let cut = |text, at| {
+        str::split_once(text, at).map_or((text, None), |(left, right)| (left, Some(right)))
+    };
     (text, register.class) = cut(text, ':');
     (register.name, register.part) = cut(text, '.');
     Some(register)
@@ -120,18 +133,28 @@ impl<'a> Inst<'a> {
     pub fn parse(text: &'a str, line: &'a str) -> Option<Self> {
         // Flags and the words of a def are all in lower case, and no opcode is.
         let opcode = line.split(' ').find(|word| {
-            word.starts_with(|first: char| first.is_ascii_alphabetic()) && word.contains(|letter: char| letter.is_ascii_uppercase())
+            word.starts_with(|first: char| first.is_ascii_alphabetic())
+                && word.contains(|letter: char| letter.is_ascii_uppercase())
         })?;
         let at = span_in(line, opcode);
         let defs = line[..at.start].split_once(" = ").map_or(Vec::new(), |(defs, _)| split(defs).0);
         let (mut items, memory) = split(&line[at.end..]);
         let attribute = |item: &str| ATTRIBUTES.iter().position(|name| item.starts_with(name));
-        let before_tag = items.iter().take_while(|item| attribute(item).is_none_or(|rank| rank < PCSECTIONS));
+        let before_tag =
+            items.iter().take_while(|item| attribute(item).is_none_or(|rank| rank < PCSECTIONS));
         let tagged = items.iter().any(|item| attribute(item) == Some(PCSECTIONS));
-        let room_for_tag = (!tagged).then(|| span_in(text, before_tag.last().unwrap_or(&opcode)).end);
+        let room_for_tag =
+            (!tagged).then(|| span_in(text, before_tag.last().unwrap_or(&opcode)).end);
         items.retain(|item| attribute(item).is_none());
-        let operand = |(item, def)| Operand { text: item, register: register(item, def), span: span_in(text, item) };
-        let operands = defs.into_iter().map(|item| (item, true)).chain(items.into_iter().map(|item| (item, false)));
+        let operand = |(item, def)| Operand {
+            text: item,
+            register: register(item, def),
+            span: span_in(text, item),
+        };
+        let operands = defs
+            .into_iter()
+            .map(|item| (item, true))
+            .chain(items.into_iter().map(|item| (item, false)));
         Some(Self {
             opcode,
             operands: operands.map(operand).collect(),
@@ -150,7 +173,15 @@ impl<'a> Inst<'a> {
     /// Whether it is only there for a debugger or an unwinder, and says nothing of registers.
     pub fn is_remark(&self) -> bool {
         self.opcode.starts_with("DBG_")
-            || matches!(self.opcode, "BUNDLE" | "CFI_INSTRUCTION" | "LIFETIME_START" | "LIFETIME_END" | "PSEUDO_PROBE" | "FAKE_USE")
+            || matches!(
+                self.opcode,
+                "BUNDLE"
+                    | "CFI_INSTRUCTION"
+                    | "LIFETIME_START"
+                    | "LIFETIME_END"
+                    | "PSEUDO_PROBE"
+                    | "FAKE_USE"
+            )
     }
 }
 
@@ -168,11 +199,19 @@ mod tests {
     fn commas_in_strings_comments_and_brackets_split_nothing() {
         let line = r#"early-clobber undef %1.lo:gr64, $eax = nsw INLINEASM &"a, b :: C", 1 /* x, y */, CustomRegMask($a,$b), implicit %1(tied-def 0), debug-location !DILocation(line: 1, column: 2) :: (load (s8))"#;
         let inst = Inst::parse(line, line).unwrap();
-        assert_eq!((inst.opcode, inst.operands.len(), inst.memory), ("INLINEASM", 6, "(load (s8))"));
-        let registers: Vec<_> = inst.registers().map(|r| (r.name, r.part, r.class, r.def, r.early, r.tied)).collect();
+        assert_eq!(
+            (inst.opcode, inst.operands.len(), inst.memory),
+            ("INLINEASM", 6, "(load (s8))")
+        );
+        let registers: Vec<_> =
+            inst.registers().map(|r| (r.name, r.part, r.class, r.def, r.early, r.tied)).collect();
         assert_eq!(
             registers,
-            [("%1", Some("lo"), Some("gr64"), true, true, None), ("$eax", None, None, true, false, None), ("%1", None, None, false, false, Some(0))]
+            [
+                ("%1", Some("lo"), Some("gr64"), true, true, None),
+                ("$eax", None, None, true, false, None),
+                ("%1", None, None, false, false, Some(0))
+            ]
         );
         assert!(line[inst.room_for_tag.unwrap()..].starts_with(", debug-location"));
     }

@@ -5,6 +5,6 @@ mod function;
 mod inst;
 mod module;
 
-pub use function::{Block, Frame, Function};
-pub use inst::{Inst, Operand, Register};
+pub use function::{Frame, Function};
+pub use inst::{Inst, Register};
 pub use module::{Document, Module, Tag};

@@ -60,12 +60,18 @@ impl Document {
 
     pub fn head_and_body(&self) -> (&str, &str) {
         let (head, rest) = self.text.split_once("\nbody:").unwrap_or((&self.text, ""));
-        (&self.text[..(head.len() + 1).min(self.text.len())], rest.split_once('\n').map_or("", |(_, body)| body))
+        (
+            &self.text[..(head.len() + 1).min(self.text.len())],
+            rest.split_once('\n').map_or("", |(_, body)| body),
+        )
     }
 
     /// The same function with nothing in it. One that the IR defines can't be left out.
     pub fn stub(&self) -> String {
-        format!("{}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n", self.text.lines().next().unwrap_or_default())
+        format!(
+            "{}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n",
+            self.text.lines().next().unwrap_or_default()
+        )
     }
 
     /// Tags the instructions, and gives the text with tags whose nodes are numbered from `first`.
@@ -73,16 +79,24 @@ impl Document {
         let (mut text, mut done, mut tags) = (String::new(), 0, FxHashMap::default());
         let (mut shared, mut own) = ((0..SHARED_TAGS).cycle(), SHARED_TAGS..);
         // One that can't be read goes through llc as it is, and is called unsupported afterwards.
-        for inst in Function::parse(self).iter().flat_map(Function::insts).filter(|inst| inst.opcode != "COPY") {
+        for inst in Function::parse(self)
+            .iter()
+            .flat_map(Function::insts)
+            .filter(|inst| inst.opcode != "COPY")
+        {
             let Some(at) = inst.room_for_tag else { continue };
             // A repeat of one that has inputs may stand anywhere, and must name its original.
             let repeats = tables.form(inst.opcode).is_some_and(|form| form.remat)
-                && inst.registers().any(|register| !register.def && !tables.arch.facts().constant.contains(&&register.name[1..]));
+                && inst.registers().any(|register| {
+                    !register.def && !tables.arch.facts().constant.contains(&&register.name[1..])
+                });
             let tag = if repeats { own.next() } else { shared.next() }.unwrap_or_default();
             let node = format!("pcsections !{}", first + tag);
             let attribute = match (self.text[..at].ends_with(inst.opcode), &self.text[at..]) {
                 (false, _) => format!(", {node}"),
-                (true, rest) if [" :: ", " {", "\n"].iter().any(|end| rest.starts_with(end)) => format!(" {node}"),
+                (true, rest) if [" :: ", " {", "\n"].iter().any(|end| rest.starts_with(end)) => {
+                    format!(" {node}")
+                }
                 (true, _) => format!(" {node},"),
             };
             text.extend([&self.text[done..at], &attribute]);
@@ -106,21 +120,30 @@ impl Module {
         });
         let nodes = nodes.collect();
         let documents = parts.filter(|part| !part.trim().is_empty());
-        let documents = documents.map(|part| Document::read(&format!("{}\n", part.strip_prefix("---\n")?), &nodes));
+        let documents = documents
+            .map(|part| Document::read(&format!("{}\n", part.strip_prefix("---\n")?), &nodes));
         Some(Self { ir: format!("{ir}\n"), documents: documents.collect::<Option<_>>()? })
     }
 
     pub fn triple(&self) -> &str {
-        let line = self.ir.lines().find_map(|line| line.trim_start().strip_prefix("target triple = "));
+        let line =
+            self.ir.lines().find_map(|line| line.trim_start().strip_prefix("target triple = "));
         line.unwrap_or_default().trim_matches('"')
     }
 
     /// Tags every function, and gives the IR and the functions' texts with the tags written in.
     pub fn tag(&mut self, tables: &Tables) -> (String, Vec<String>) {
-        let numbers = self.ir.lines().filter_map(|line| line.trim_start().strip_prefix('!')?.split_once(' ')?.0.parse::<u32>().ok());
+        let numbers = self.ir.lines().filter_map(|line| {
+            line.trim_start().strip_prefix('!')?.split_once(' ')?.0.parse::<u32>().ok()
+        });
         let first = numbers.max().map_or(0, |last| last + 1);
         let texts = self.documents.iter_mut().map(|document| document.tag(tables, first)).collect();
-        let count = self.documents.iter().flat_map(|document| document.tags.values()).map(|tag| tag.0 + 1).max();
+        let count = self
+            .documents
+            .iter()
+            .flat_map(|document| document.tags.values())
+            .map(|tag| tag.0 + 1)
+            .max();
         let (mut ir, mut nodes) = (self.ir.clone(), Vec::new());
         for tag in 0..count.unwrap_or(0) {
             let _ = writeln!(ir, "  !{} = {NODE}{tag}}}", first + tag);
@@ -134,7 +157,9 @@ impl Module {
     /// A whole file.
     pub fn join(ir: &str, documents: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let mut text = format!("--- |\n{ir}...\n");
-        documents.into_iter().for_each(|document| text.extend(["---\n", document.as_ref(), "...\n"]));
+        documents
+            .into_iter()
+            .for_each(|document| text.extend(["---\n", document.as_ref(), "...\n"]));
         text
     }
 }

@@ -31,7 +31,10 @@ impl Model<'_, '_> {
             }
             Store::Cell(cell) => {
                 let overruns = place.bytes.end > self.after.cells.all[cell].bytes;
-                slot(self.offsets[cell] + if overruns { OUTSIDE } else { place.bytes.start }, place.width())
+                slot(
+                    self.offsets[cell] + if overruns { OUTSIDE } else { place.bytes.start },
+                    place.width(),
+                )
             }
         }
     }
@@ -105,7 +108,9 @@ impl Model<'_, '_> {
     /// An op that stands for nothing from before the pass: its results are rubbish.
     pub fn stranger(&mut self, op: &Op) {
         let slot = op.accesses().find(|access| access.folded);
-        let loaded = slot.zip(self.after.tables.arch.extending_load(op.opcode)).map(|(slot, bytes)| slot.place.slice(0, bytes));
+        let loaded = slot
+            .zip(self.after.tables.arch.extending_load(op.opcode))
+            .map(|(slot, bytes)| slot.place.slice(0, bytes));
         for def in op.accesses().filter(|access| access.def && !self.after.is_zero(&access.place)) {
             let from = loaded.as_ref().map(|place| self.location(place, None));
             self.write(&def.place.narrowed(loaded.as_ref().map_or(u32::MAX, Place::width)), from);

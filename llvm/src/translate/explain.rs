@@ -20,7 +20,10 @@ const SHOWN_BLOCKS: usize = 16;
 
 /// A value, or a slot. Hexagon's registers `v0` to `v31` only ever follow one of these words.
 static TERM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"`[^`]*`|(?:\b(?:from|in|to|but|\d of)|,) v\d+\b|^v\d+ was|\bv(\d+)\b|slot\((\d+), \d+\)").expect("the pattern is valid")
+    Regex::new(
+        r"`[^`]*`|(?:\b(?:from|in|to|but|\d of)|,) v\d+\b|^v\d+ was|\bv(\d+)\b|slot\((\d+), \d+\)",
+    )
+    .expect("the pattern is valid")
 });
 
 /// Where an instruction of the model comes from.
@@ -48,9 +51,12 @@ pub struct Origins {
 impl Origins {
     pub fn in_mir_terms(&self, text: &str) -> String {
         let name = |found: &Captures| {
-            let number = |group| found.get(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
+            let number =
+                |group| found.get(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
             let value = number(1).and_then(|value| self.values.get(Value::from_raw(value)));
-            let slot = number(2).and_then(|offset| self.slots.iter().rfind(|(start, _)| *start <= offset % OUTSIDE));
+            let slot = number(2).and_then(|offset| {
+                self.slots.iter().rfind(|(start, _)| *start <= offset % OUTSIDE)
+            });
             value.or(slot.map(|(_, name)| name)).map_or(&found[0], |name| name).to_owned()
         };
         TERM.replace_all(text, name).into()
@@ -58,9 +64,13 @@ impl Origins {
 
     /// The text from before the pass and from after that a site stands for.
     fn spans(&self, site: Site) -> [Option<Range<usize>>; 2] {
-        let whole = |inst: InstId| [Some(self.insts[inst].before.clone()), self.insts[inst].after.clone()];
+        let whole =
+            |inst: InstId| [Some(self.insts[inst].before.clone()), self.insts[inst].after.clone()];
         match site {
-            Site::Operand(inst, index) => self.insts[inst].operands.get(index).map_or_else(|| whole(inst), |spans| spans.clone().map(Some)),
+            Site::Operand(inst, index) => self.insts[inst]
+                .operands
+                .get(index)
+                .map_or_else(|| whole(inst), |spans| spans.clone().map(Some)),
             Site::Inst(inst) => whole(inst),
             Site::Edit(edit) => [None, Some(self.edits[edit].clone())],
             _ => [None, None],
@@ -82,29 +92,48 @@ impl Translation<'_> {
             files.add(format!("{} {when} {pass}", self.texts[side].name), &self.texts[side].text);
         }
         for (index, label) in fault.labels.iter().enumerate() {
-            let ([before, after], text) = (origins.spans(label.site), origins.in_mir_terms(&label.text));
+            let ([before, after], text) =
+                (origins.spans(label.site), origins.in_mir_terms(&label.text));
             let style = if index == 0 { Label::primary } else { Label::secondary };
             match after {
                 Some(after) => {
                     labels.push(style(1, after).with_message(text));
-                    labels.extend(before.filter(|_| index == 0).map(|span| Label::secondary(0, span)));
+                    labels.extend(
+                        before.filter(|_| index == 0).map(|span| Label::secondary(0, span)),
+                    );
                 }
                 None => labels.extend(before.map(|span| style(0, span).with_message(text))),
             }
         }
         let notes = [format!("rule: {}", fault.rule)].into_iter().chain(self.path(fault)).collect();
-        let diagnostic = Diagnostic::error().with_message(&message).with_labels(labels).with_notes(notes);
-        let config = term::Config { chars: term::Chars::ascii(), before_label_lines: 2, ..term::Config::default() };
-        let drawn = term::emit_into_string(&config, &files, &diagnostic).unwrap_or_else(|_| message.clone());
+        let diagnostic =
+            Diagnostic::error().with_message(&message).with_labels(labels).with_notes(notes);
+        let config = term::Config {
+            chars: term::Chars::ascii(),
+            before_label_lines: 2,
+            ..term::Config::default()
+        };
+        let drawn = term::emit_into_string(&config, &files, &diagnostic)
+            .unwrap_or_else(|_| message.clone());
         (message, drawn.trim_end().into())
     }
 
     fn path(&self, fault: &Fault) -> Option<String> {
         let (after, text) = (Function::parse(self.texts[1]).ok()?, &self.texts[1].text);
         let visited = fault.path.as_ref()?.blocks(&self.case.function);
-        let positions = visited.iter().filter_map(|block| self.origins.blocks.binary_search(&block.index()).ok());
-        let names: Vec<&str> = positions.filter_map(|at| text[after.blocks[at].label.clone()].split([' ', ':']).next()).collect();
+        let positions = visited
+            .iter()
+            .filter_map(|block| self.origins.blocks.binary_search(&block.index()).ok());
+        let names: Vec<&str> = positions
+            .filter_map(|at| text[after.blocks[at].label.clone()].split([' ', ':']).next())
+            .collect();
         let skipped = names.len().saturating_sub(SHOWN_BLOCKS);
-        (names.len() > 1).then(|| format!("path: {}{}", if skipped > 0 { "... -> " } else { "" }, names[skipped..].join(" -> ")))
+        (names.len() > 1).then(|| {
+            format!(
+                "path: {}{}",
+                if skipped > 0 { "... -> " } else { "" },
+                names[skipped..].join(" -> ")
+            )
+        })
     }
 }

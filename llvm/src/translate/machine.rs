@@ -66,8 +66,17 @@ impl Builder {
     fn class_of(&mut self, class: Option<RegisterClassId>, (bytes, members): Build) -> ClassId {
         *self.class_ids.entry((class, (bytes, members))).or_insert_with(|| {
             let name = match class.map(|class| &self.tables.classes[class]) {
-                Some(class) if class.bytes == bytes && members == self.tables.registers[class.members[0]].members.len() => class.name.into(),
-                class => format_smolstr!("{}{}x{members}", class.map_or("bits", |class| class.name), bytes * 8),
+                Some(class)
+                    if class.bytes == bytes
+                        && members == self.tables.registers[class.members[0]].members.len() =>
+                {
+                    class.name.into()
+                }
+                class => format_smolstr!(
+                    "{}{}x{members}",
+                    class.map_or("bits", |class| class.name),
+                    bytes * 8
+                ),
             };
             self.classes.push((name, Vec::new()))
         })
@@ -80,18 +89,27 @@ impl Builder {
     /// The low `bytes` of a register, as an instruction reads or writes them. If that is not all of
     /// the register, a write leaves the rest undefined.
     pub fn register(&mut self, reg: RegisterId, bytes: u32) -> Reg {
-        let rest = if bytes < self.tables.registers[reg].bytes { Rest::Undefining } else { self.natural(reg) };
+        let rest = if bytes < self.tables.registers[reg].bytes {
+            Rest::Undefining
+        } else {
+            self.natural(reg)
+        };
         self.view(reg, bytes, rest)
     }
 
     /// The same, as a `COPY` writes them that may turn out to be no instruction.
     pub fn copied_register(&mut self, reg: RegisterId, bytes: u32) -> Reg {
-        if self.tables.zeroes(reg) { self.view(reg, bytes, Rest::Undefining) } else { self.register(reg, bytes) }
+        if self.tables.zeroes(reg) {
+            self.view(reg, bytes, Rest::Undefining)
+        } else {
+            self.register(reg, bytes)
+        }
     }
 
     fn view(&mut self, reg: RegisterId, bytes: u32, rest: Rest) -> Reg {
         let (tables, register) = (self.tables, &self.tables.registers[reg]);
-        let (bytes, view) = (bytes.min(register.bytes), View::Real(reg, bytes.min(register.bytes), rest));
+        let (bytes, view) =
+            (bytes.min(register.bytes), View::Real(reg, bytes.min(register.bytes), rest));
         if let Some(&known) = self.views.get(&view) {
             return known;
         }
@@ -109,7 +127,9 @@ impl Builder {
             [] if register.root == reg && bytes == register.bytes => Shape::Bits(high),
             [] => Shape::Part { of: whole(self, register.root, Rest::Preserving), low, high, rest },
             [first, ..] if bytes < register.bytes => return self.register(*first, bytes),
-            members => Shape::Tuple(members.iter().map(|&member| whole(self, member, rest)).collect()),
+            members => {
+                Shape::Tuple(members.iter().map(|&member| whole(self, member, rest)).collect())
+            }
         };
         self.declare(view, name, shape, (bytes, register.members.len()))
     }
@@ -136,7 +156,9 @@ impl Builder {
         if build.1 == 0 {
             self.extra(Extra::Transit, 0..build.0);
         } else if !self.class_ids.contains_key(&(None, build)) {
-            let fits = |register: &crate::tables::Register| (register.bytes, register.members.len()) == build;
+            let fits = |register: &crate::tables::Register| {
+                (register.bytes, register.members.len()) == build
+            };
             let sample = self.tables.registers.position(fits);
             sample.map(|sample| self.register(sample, build.0));
         }
@@ -148,7 +170,10 @@ impl Builder {
         let id = self.class_of(Some(class), build);
         if self.classes[id].1.is_empty() {
             let mut members = self.tables.classes[class].members.iter();
-            let sample = members.find(|&&reg| self.tables.registers[reg].bytes >= build.0 && self.tables.registers[reg].members.len() == build.1);
+            let sample = members.find(|&&reg| {
+                self.tables.registers[reg].bytes >= build.0
+                    && self.tables.registers[reg].members.len() == build.1
+            });
             let sample = match sample {
                 Some(&sample) => self.register(sample, build.0),
                 None => self.extra(Extra::Nothing, 0..build.0),
@@ -182,19 +207,32 @@ impl Builder {
     fn convention(&mut self, id: ConventionId) -> Declaration {
         let (tables, facts, mask) = (self.tables, self.tables.arch.facts(), self.masks[id].clone());
         let listed = mask.split(['(', ',', ')']).filter_map(|word| word.trim().strip_prefix('$'));
-        let named = listed.chain(facts.frame.iter().chain(facts.constant).copied()).filter_map(|name| tables.register(name));
-        let preserved: Vec<RegisterId> = named.chain(tables.masks.get(&*mask).into_iter().flatten().copied()).collect();
+        let named = listed
+            .chain(facts.frame.iter().chain(facts.constant).copied())
+            .filter_map(|name| tables.register(name));
+        let preserved: Vec<RegisterId> =
+            named.chain(tables.masks.get(&*mask).into_iter().flatten().copied()).collect();
         let mut preserves = Vec::new();
         for &reg in &preserved {
             let register = &tables.registers[reg];
-            let root = View::Real(register.root, tables.registers[register.root].bytes, Rest::Preserving);
-            let inner = preserved.iter().any(|&other| tables.registers[other].parts.iter().any(|&(_, part)| part == reg && tables.registers[other].members.is_empty()));
+            let root =
+                View::Real(register.root, tables.registers[register.root].bytes, Rest::Preserving);
+            let inner = preserved.iter().any(|&other| {
+                tables.registers[other]
+                    .parts
+                    .iter()
+                    .any(|&(_, part)| part == reg && tables.registers[other].members.is_empty())
+            });
             if register.members.is_empty() && self.views.contains_key(&root) && !inner {
                 let view = self.register(reg, register.bytes);
                 preserves.push(self.registers[view].0.clone());
             }
         }
-        let name = if tables.masks.contains_key(&*mask) { mask.into() } else { format_smolstr!("mask{}", id.index()) };
+        let name = if tables.masks.contains_key(&*mask) {
+            mask.into()
+        } else {
+            format_smolstr!("mask{}", id.index())
+        };
         Declaration::Convention { name, preserves, arguments: Vec::new(), results: Vec::new() }
     }
 
@@ -203,19 +241,36 @@ impl Builder {
         let mut declarations = [self.declarations, conventions].concat();
         for Range { start, end } in self.parts {
             let (low, high) = (start * 8, end * 8);
-            declarations.push(Declaration::Subreg { name: format_smolstr!("bits_{low}_{high}"), low, high });
+            declarations.push(Declaration::Subreg {
+                name: format_smolstr!("bits_{low}_{high}"),
+                low,
+                high,
+            });
         }
         for (name, members) in &self.classes {
             let registers = members.iter().map(|&reg| self.registers[reg].0.clone()).collect();
-            declarations.push(Declaration::Class { name: name.clone(), registers, unallocated: Vec::new() });
+            declarations.push(Declaration::Class {
+                name: name.clone(),
+                registers,
+                unallocated: Vec::new(),
+            });
         }
         let builds = self.class_ids.iter().filter(|((class, _), _)| class.is_none());
-        let builds: Vec<_> = builds.map(|(&(_, (bytes, _)), &id)| (bytes, &self.classes[id].0)).collect();
+        let builds: Vec<_> =
+            builds.map(|(&(_, (bytes, _)), &id)| (bytes, &self.classes[id].0)).collect();
         for &(bytes, class) in &builds {
-            declarations.push(Declaration::Spill { class: class.clone(), align: 1, via: Vec::new() });
+            declarations.push(Declaration::Spill {
+                class: class.clone(),
+                align: 1,
+                via: Vec::new(),
+            });
             let sources = builds.iter().filter(|(other, _)| *other == bytes);
-            declarations.extend(sources.map(|&(_, from)| Declaration::Move { to: class.clone(), from: from.clone() }));
+            declarations.extend(
+                sources
+                    .map(|&(_, from)| Declaration::Move { to: class.clone(), from: from.clone() }),
+            );
         }
-        Machine::build(syntax::Machine::new(self.tables.arch.to_string(), declarations)).map_err(|error| Unsupported::Model(error.cause().into()))
+        Machine::build(syntax::Machine::new(self.tables.arch.to_string(), declarations))
+            .map_err(|error| Unsupported::Model(error.cause().into()))
     }
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use index_vec::IndexVec;
-use regproof_ir::{Allocation, Case, Edit, EditId, Form, Function, Inst, InstId, Location, Point, Remat, Value};
+use regproof_ir::{
+    Allocation, Case, Edit, EditId, Form, Function, Inst, InstId, Location, Point, Remat, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -74,7 +76,8 @@ impl<'s, 'a> Model<'s, 'a> {
             repeats: Vec::new(),
         };
         before.cells.all.iter().for_each(|cell| _ = model.value((cell.bytes, 0), &cell.name));
-        model.offsets = after.cells.all.iter().map(|cell| model.reserve(cell.bytes, &cell.name)).collect();
+        model.offsets =
+            after.cells.all.iter().map(|cell| model.reserve(cell.bytes, &cell.name)).collect();
         model
     }
 
@@ -93,9 +96,19 @@ impl<'s, 'a> Model<'s, 'a> {
     /// Adds an instruction. With no locations it is deleted.
     pub fn push(&mut self, inst: Inst, locations: Option<Locations>) -> InstId {
         let [before, after] = self.spans.clone();
-        self.origins.insts.push(Origin { before, after: locations.is_some().then_some(after), ..Origin::default() });
-        self.allocation.forms.push(if locations.is_some() { Form::AsWritten } else { Form::Deleted });
-        self.allocation.locations.push(locations.unwrap_or_else(|| smallvec![Location::None; inst.operands.len()]));
+        self.origins.insts.push(Origin {
+            before,
+            after: locations.is_some().then_some(after),
+            ..Origin::default()
+        });
+        self.allocation.forms.push(if locations.is_some() {
+            Form::AsWritten
+        } else {
+            Form::Deleted
+        });
+        self.allocation
+            .locations
+            .push(locations.unwrap_or_else(|| smallvec![Location::None; inst.operands.len()]));
         self.function.insts.push(inst)
     }
 
@@ -106,11 +119,19 @@ impl<'s, 'a> Model<'s, 'a> {
     }
 
     pub fn repeat(&mut self, repeated: Repeated, locations: impl IntoIterator<Item = Location>) {
-        let edit = self.edit(Edit::Remat(Remat { inst: InstId::new(0), locations: locations.into_iter().collect() }));
+        let edit = self.edit(Edit::Remat(Remat {
+            inst: InstId::new(0),
+            locations: locations.into_iter().collect(),
+        }));
         self.repeats.push((edit, repeated));
     }
 
-    pub fn build(mut self, name: &str, pairs: &[Vec<Pair<'a>>], choices: &Choices) -> Result<(Case, Origins), Unsupported> {
+    pub fn build(
+        mut self,
+        name: &str,
+        pairs: &[Vec<Pair<'a>>],
+        choices: &Choices,
+    ) -> Result<(Case, Origins), Unsupported> {
         let mut blocks = self.blocks(pairs, choices)?;
         let first_constant = self.function.insts.next_idx();
         for inst in std::mem::take(&mut self.constants) {
@@ -132,7 +153,9 @@ impl<'s, 'a> Model<'s, 'a> {
             function.push_block(Vec::new(), insts.by_ref().take(end - function.insts.len()), succs);
         }
         function.name = name.into();
-        function.validate(&machine).map_err(|invalid| Unsupported::Model(self.origins.in_mir_terms(&invalid.defect.to_string())))?;
+        function.validate(&machine).map_err(|invalid| {
+            Unsupported::Model(self.origins.in_mir_terms(&invalid.defect.to_string()))
+        })?;
         let mut case = Case::new(Arc::new(machine), function);
         case.allocation = Some(self.allocation);
         Ok((case, self.origins))

@@ -34,15 +34,25 @@ fn spellings<'a>(op: &Op<'a>) -> Vec<(Cow<'a, str>, Vec<Operand<'a>>, bool)> {
     let mut all = vec![(op.opcode.into(), op.operands.clone(), false)];
     let swapped = |a: usize, b: usize| {
         let mut operands = op.operands.clone();
-        let plain = |at: usize| operands.get(at).and_then(Operand::access).is_some_and(|access| !access.def && !access.folded);
+        let plain = |at: usize| {
+            operands
+                .get(at)
+                .and_then(Operand::access)
+                .is_some_and(|access| !access.def && !access.folded)
+        };
         (plain(a) && plain(b)).then(|| operands.swap(a, b))?;
         Some(operands)
     };
     for &(a, b, opcode) in &op.form.swaps {
-        all.extend(swapped(a, b).map(|operands| (opcode.unwrap_or(op.opcode).into(), operands, false)));
+        all.extend(
+            swapped(a, b).map(|operands| (opcode.unwrap_or(op.opcode).into(), operands, false)),
+        );
     }
     if let Some(mut operands) = swapped(1, 2).filter(|_| op.form.commutable) {
-        let condition = operands.last().and_then(|last| last.literal()?.parse::<u8>().ok()).filter(|_| op.opcode.starts_with("CMOV"));
+        let condition = operands
+            .last()
+            .and_then(|last| last.literal()?.parse::<u8>().ok())
+            .filter(|_| op.opcode.starts_with("CMOV"));
         // The conditions of x86 come in pairs of opposites.
         if let (Some(condition), Some(last)) = (condition, operands.last_mut()) {
             *last = Operand::Literal((condition ^ 1).to_string().into());
@@ -50,11 +60,16 @@ fn spellings<'a>(op: &Op<'a>) -> Vec<(Cow<'a, str>, Vec<Operand<'a>>, bool)> {
         all.push((op.opcode.into(), operands, condition.is_none()));
     }
     // `test r, r` sets the flags as `cmp r, 0` does.
-    if let (Some(bits), [first @ Operand::Register(a), Operand::Register(b)]) = (op.opcode.strip_prefix("TEST").and_then(|rest| rest.strip_suffix("rr")), &op.operands[..])
+    if let (Some(bits), [first @ Operand::Register(a), Operand::Register(b)]) =
+        (op.opcode.strip_prefix("TEST").and_then(|rest| rest.strip_suffix("rr")), &op.operands[..])
         && a.place.same(&b.place)
     {
         for immediate in ["", "8", "32"] {
-            all.push((format!("CMP{bits}ri{immediate}").into(), vec![first.clone(), Operand::Literal("0".into())], false));
+            all.push((
+                format!("CMP{bits}ri{immediate}").into(),
+                vec![first.clone(), Operand::Literal("0".into())],
+                false,
+            ));
         }
     }
     all
@@ -62,12 +77,19 @@ fn spellings<'a>(op: &Op<'a>) -> Vec<(Cow<'a, str>, Vec<Operand<'a>>, bool)> {
 
 fn readings<'a>(arch: Arch, before: &Op<'a>, after: &Op<'a>) -> Vec<Reading<'a>> {
     let read = |(opcode, operands, doubtful): (Cow<str>, Vec<Operand<'a>>, bool)| {
-        let mut reading = Reading { before: operands, after: after.operands.clone(), loaded: None, doubtful };
+        let mut reading =
+            Reading { before: operands, after: after.operands.clone(), loaded: None, doubtful };
         if opcode != after.opcode {
             arch.folds_to(&opcode, after.opcode).then_some(())?;
             if let Some(address) = after.address() {
-                let stand_in = reading.before.get(address.start).filter(|operand| operand.access().is_some_and(|access| !access.def))?;
-                reading.loaded = Some((address.start, reading.after.splice(address, [stand_in.clone()]).collect()));
+                let stand_in = reading
+                    .before
+                    .get(address.start)
+                    .filter(|operand| operand.access().is_some_and(|access| !access.def))?;
+                reading.loaded = Some((
+                    address.start,
+                    reading.after.splice(address, [stand_in.clone()]).collect(),
+                ));
             }
         }
         all_match(&reading.before, &reading.after).then_some(reading)
@@ -77,16 +99,26 @@ fn readings<'a>(arch: Arch, before: &Op<'a>, after: &Op<'a>) -> Vec<Reading<'a>>
 
 /// Pairs the ops of a block, in order. One from before that has no partner is deleted, and one from
 /// after gives results that stand for nothing.
-pub fn pair<'a>(before: &Side<'a>, after: &Side<'a>, block: usize) -> Result<Vec<Pair<'a>>, Unsupported> {
+pub fn pair<'a>(
+    before: &Side<'a>,
+    after: &Side<'a>,
+    block: usize,
+) -> Result<Vec<Pair<'a>>, Unsupported> {
     let (arch, mut pairs, mut next) = (before.tables.arch, Vec::new(), 0);
     let (old, new) = (partnered(&before.blocks[block]), partnered(&after.blocks[block]));
     for (position, &(at, op)) in new.iter().enumerate() {
         // An op with no tag stands for none that a later tag claims.
         let claimed = || new[position + 1..].iter().find_map(|(_, later)| later.tag);
         let end = if op.tag.is_some() { None } else { claimed() };
-        let candidates = old.iter().enumerate().skip(next).take_while(|(_, (_, other))| end.is_none() || other.tag != end);
-        let mut candidates = candidates.filter(|(_, (_, other))| op.tag.is_none() || other.tag == op.tag).peekable();
-        let namesake = candidates.peek().map(|&(_, &(_, other))| other).filter(|_| op.tag.is_some());
+        let candidates = old
+            .iter()
+            .enumerate()
+            .skip(next)
+            .take_while(|(_, (_, other))| end.is_none() || other.tag != end);
+        let mut candidates =
+            candidates.filter(|(_, (_, other))| op.tag.is_none() || other.tag == op.tag).peekable();
+        let namesake =
+            candidates.peek().map(|&(_, &(_, other))| other).filter(|_| op.tag.is_some());
         let found = candidates.find_map(|(index, &(from, other))| {
             let readings = readings(arch, other, op);
             (!readings.is_empty()).then_some((index, Pair { before: from, after: at, readings }))
@@ -96,16 +128,29 @@ pub fn pair<'a>(before: &Side<'a>, after: &Side<'a>, block: usize) -> Result<Vec
                 pairs.push(pair);
                 next = index + 1;
             }
-            (None, Some(other)) if other.opcode != op.opcode || other.form.commutable || other.operands.len() != op.operands.len() => {
+            (None, Some(other))
+                if other.opcode != op.opcode
+                    || other.form.commutable
+                    || other.operands.len() != op.operands.len() =>
+            {
                 return Err(Unsupported::Rewritten(other.opcode.into(), op.opcode.into()));
             }
             // The same instruction with another immediate is not the same instruction.
             (None, Some(_)) => {}
             (None, None) => {
-                let is_twin = |other: &Op| other.tag == op.tag && other.opcode == op.opcode && all_match(&other.operands, &op.operands);
-                let repeated = !op.form.load && before.blocks.iter().flatten().filter_map(Step::op).any(is_twin);
-                let folded = op.address().is_some() && op.tag.is_none() || op.accesses().any(|access| access.folded);
-                if op.nature == Nature::Effect || repeated || (folded && arch.extending_load(op.opcode).is_none()) {
+                let is_twin = |other: &Op| {
+                    other.tag == op.tag
+                        && other.opcode == op.opcode
+                        && all_match(&other.operands, &op.operands)
+                };
+                let repeated = !op.form.load
+                    && before.blocks.iter().flatten().filter_map(Step::op).any(is_twin);
+                let folded = op.address().is_some() && op.tag.is_none()
+                    || op.accesses().any(|access| access.folded);
+                if op.nature == Nature::Effect
+                    || repeated
+                    || (folded && arch.extending_load(op.opcode).is_none())
+                {
                     return Err(Unsupported::Added(op.opcode.into()));
                 }
             }
@@ -116,5 +161,9 @@ pub fn pair<'a>(before: &Side<'a>, after: &Side<'a>, block: usize) -> Result<Vec
 
 /// The ops that need a partner, each with its place in the block.
 fn partnered<'s, 'a>(steps: &'s [Step<'a>]) -> Vec<(usize, &'s Op<'a>)> {
-    steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.op().filter(|op| op.nature != Nature::Remat)?))).collect()
+    steps
+        .iter()
+        .enumerate()
+        .filter_map(|(at, step)| Some((at, step.op().filter(|op| op.nature != Nature::Remat)?)))
+        .collect()
 }

@@ -59,7 +59,10 @@ impl Place {
 
     pub fn physical(tables: &Tables, reg: RegisterId) -> Self {
         let register = &tables.registers[reg];
-        Self { members: register.members.len(), ..Self::new(Store::Physical(reg), 0..register.bytes) }
+        Self {
+            members: register.members.len(),
+            ..Self::new(Store::Physical(reg), 0..register.bytes)
+        }
     }
 
     pub fn width(&self) -> u32 {
@@ -75,7 +78,11 @@ impl Place {
         let mut narrow = self.clone();
         if width < self.width() {
             narrow.bytes.end = self.bytes.start + width;
-            narrow.lost.extend(std::mem::take(&mut narrow.zeroed).into_iter().chain([narrow.bytes.end..self.bytes.end]));
+            narrow.lost.extend(
+                std::mem::take(&mut narrow.zeroed)
+                    .into_iter()
+                    .chain(Some(narrow.bytes.end..self.bytes.end)),
+            );
         }
         narrow
     }
@@ -88,25 +95,44 @@ impl Place {
     pub fn meets(&self, other: &Self, tables: &Tables) -> bool {
         match (self.store, other.store) {
             (Store::Physical(a), Store::Physical(b)) => tables.alias(a, b),
-            (a, b) => a == b && self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end,
+            (a, b) => {
+                a == b && self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end
+            }
         }
     }
 }
 
 impl<'a> Cells<'a> {
     pub fn of(tables: &'static Tables, function: &Function<'a>) -> Result<Self, Unsupported> {
-        let mut cells = Self { tables, all: IndexVec::new(), virtuals: FxHashMap::default(), slots: FxHashMap::default() };
+        let mut cells = Self {
+            tables,
+            all: IndexVec::new(),
+            virtuals: FxHashMap::default(),
+            slots: FxHashMap::default(),
+        };
         for register in function.insts().flat_map(|inst| inst.registers()) {
-            let Some(name) = register.class.filter(|_| !cells.virtuals.contains_key(register.name)) else { continue };
-            let class = tables.class(name).filter(|&class| tables.classes[class].bytes <= MAX_BYTES);
+            let Some(name) = register.class.filter(|_| !cells.virtuals.contains_key(register.name))
+            else {
+                continue;
+            };
+            let class =
+                tables.class(name).filter(|&class| tables.classes[class].bytes <= MAX_BYTES);
             let class = class.ok_or_else(|| Unsupported::Class(name.into()))?;
-            let cell = Cell { name: register.name.into(), bytes: tables.classes[class].bytes, class: Some(class) };
+            let cell = Cell {
+                name: register.name.into(),
+                bytes: tables.classes[class].bytes,
+                class: Some(class),
+            };
             cells.virtuals.insert(register.name, cells.all.push(cell));
         }
         for object in function.frame.stack.iter().filter(|object| object.is_spill_slot()) {
             // The tables give an SVE register twice its least length.
-            let bytes = object.size.saturating_mul(1 + u64::from(object.is_scalable())).clamp(1, MAX_BYTES.into());
-            let cell = Cell { name: format!("%stack.{}", object.id), bytes: bytes as u32, class: None };
+            let bytes = object
+                .size
+                .saturating_mul(1 + u64::from(object.is_scalable()))
+                .clamp(1, MAX_BYTES.into());
+            let cell =
+                Cell { name: format!("%stack.{}", object.id), bytes: bytes as u32, class: None };
             cells.slots.insert(object.id, cells.all.push(cell));
         }
         Ok(cells)
@@ -122,15 +148,20 @@ impl<'a> Cells<'a> {
         let place = if register.is_virtual() {
             self.part(*self.virtuals.get(register.name).ok_or_else(unknown)?, register.part)?
         } else {
-            Place::physical(self.tables, self.tables.register(&register.name[1..]).ok_or_else(unknown)?)
+            Place::physical(
+                self.tables,
+                self.tables.register(&register.name[1..]).ok_or_else(unknown)?,
+            )
         };
         Ok(Place { undef: register.undef, ..place })
     }
 
     /// A virtual register, or the part of it that a sub-register index selects.
     pub fn part(&self, cell: CellId, index: Option<&str>) -> Result<Place, Unsupported> {
-        let (tables, mut place) = (self.tables, Place::new(Store::Cell(cell), 0..self.all[cell].bytes));
-        let registers = self.all[cell].class.map_or(&[][..], |class| &tables.classes[class].members);
+        let (tables, mut place) =
+            (self.tables, Place::new(Store::Cell(cell), 0..self.all[cell].bytes));
+        let registers =
+            self.all[cell].class.map_or(&[][..], |class| &tables.classes[class].members);
         let Some(index) = index else {
             place.members = registers.first().map_or(0, |&reg| tables.registers[reg].members.len());
             return Ok(place);

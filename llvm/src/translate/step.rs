@@ -83,7 +83,16 @@ pub struct Op<'a> {
 
 impl Access {
     pub fn new(place: Place, def: bool, span: Range<usize>) -> Self {
-        Self { place, def, early: false, tied: None, class: None, folded: false, marker: false, span }
+        Self {
+            place,
+            def,
+            early: false,
+            tied: None,
+            class: None,
+            folded: false,
+            marker: false,
+            span,
+        }
     }
 }
 
@@ -98,7 +107,8 @@ impl Operand<'_> {
 
     /// Whether the two differ in nothing but a register.
     pub fn matches(&self, other: &Operand) -> bool {
-        self.literal() == other.literal() && self.access().map(|access| access.def) == other.access().map(|access| access.def)
+        self.literal() == other.literal()
+            && self.access().map(|access| access.def) == other.access().map(|access| access.def)
     }
 }
 
@@ -109,7 +119,10 @@ pub fn all_match(a: &[Operand], b: &[Operand]) -> bool {
 impl Op<'_> {
     /// The explicit register operands, and then the implicit ones that are no markers.
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.operands.iter().filter_map(Operand::access).chain(self.implicit.iter().filter(|access| !access.marker))
+        self.operands
+            .iter()
+            .filter_map(Operand::access)
+            .chain(self.implicit.iter().filter(|access| !access.marker))
     }
 
     /// Where its x86 address is among its operands, if it has one that is no spill slot.

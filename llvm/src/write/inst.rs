@@ -33,8 +33,20 @@ struct Idioms {
 
 fn idioms(arch: Arch) -> Idioms {
     match arch {
-        Arch::X86 => Idioms { call: "CALL64pcrel32", jump: "JMP_1 {}", branch: "JCC_1 {}, 4, implicit undef $eflags", switch: "JMP64r undef $rax", returns: "RET64" },
-        Arch::AArch64 => Idioms { call: "BL", jump: "B {}", branch: "Bcc 0, {}, implicit undef $nzcv", switch: "BR undef $x0", returns: "RET_ReallyLR" },
+        Arch::X86 => Idioms {
+            call: "CALL64pcrel32",
+            jump: "JMP_1 {}",
+            branch: "JCC_1 {}, 4, implicit undef $eflags",
+            switch: "JMP64r undef $rax",
+            returns: "RET64",
+        },
+        Arch::AArch64 => Idioms {
+            call: "BL",
+            jump: "B {}",
+            branch: "Bcc 0, {}, implicit undef $nzcv",
+            switch: "BR undef $x0",
+            returns: "RET_ReallyLR",
+        },
         Arch::Hexagon => Idioms {
             call: "J2_call",
             jump: "J2_jump {}, implicit-def $pc",
@@ -69,7 +81,12 @@ impl Writer<'_> {
         let (mut all, mut def_of) = (Vec::<Access>::new(), vec![None; inst.operands.len()]);
         let mut copies = Vec::new();
         for def in [true, false] {
-            for (index, operand) in inst.operands.iter().enumerate().filter(|(_, operand)| if def { operand.writes() } else { operand.reads() }) {
+            for (index, operand) in inst
+                .operands
+                .iter()
+                .enumerate()
+                .filter(|(_, operand)| if def { operand.writes() } else { operand.reads() })
+            {
                 let name = match (operand.var, self.pinned(inst, operand)) {
                     (Var::Physical(_), None) => continue,
                     (Var::Value(value), Some(reg)) if !def => {
@@ -78,7 +95,11 @@ impl Writer<'_> {
                     }
                     (_, Some(reg)) => Name::Physical(reg),
                     (Var::Value(value), None) => {
-                        let own = if def { self.classes.push(self.class_of(operand, value)?) } else { self.read(operand, value)? };
+                        let own = if def {
+                            self.classes.push(self.class_of(operand, value)?)
+                        } else {
+                            self.read(operand, value)?
+                        };
                         let mut name = Name::Virtual(own);
                         if let Constraint::Class(class) = operand.constraint {
                             name = self.confine(name, def, self.names.class(class)?);
@@ -89,7 +110,12 @@ impl Writer<'_> {
                 if def {
                     def_of[operand.reused().unwrap_or(index)] = Some(all.len());
                 }
-                all.push(Access { operand: *operand, def, name, tied: def_of[index].filter(|_| !def) });
+                all.push(Access {
+                    operand: *operand,
+                    def,
+                    name,
+                    tied: def_of[index].filter(|_| !def),
+                });
             }
         }
         // These come last, so that the registers are taken for no longer than they must be.
@@ -101,7 +127,9 @@ impl Writer<'_> {
 
     fn confine(&mut self, name: Name, def: bool, class: RegisterClassId) -> Name {
         match name {
-            Name::Virtual(own) if def => self.classes[own] = self.names.common(self.classes[own], class).unwrap_or(class),
+            Name::Virtual(own) if def => {
+                self.classes[own] = self.names.common(self.classes[own], class).unwrap_or(class)
+            }
             Name::Virtual(own) => return Name::Virtual(self.narrow(own, class)),
             Name::Physical(_) => {}
         }
@@ -112,12 +140,21 @@ impl Writer<'_> {
     fn fit(&self, form: &Form, all: &[Access]) -> Option<Vec<Option<usize>>> {
         let tables = self.names.tables;
         let implicit = |access: &Access| match access.name {
-            Name::Physical(reg) => form.call || form.returns || if access.def { &form.implicit_defs } else { &form.implicit_uses }.contains(&reg),
+            Name::Physical(reg) => {
+                form.call
+                    || form.returns
+                    || if access.def { &form.implicit_defs } else { &form.implicit_uses }
+                        .contains(&reg)
+            }
             Name::Virtual(_) => false,
         };
-        let (mut left, mut chosen): (Vec<usize>, Vec<Option<usize>>) = ((0..all.len()).filter(|&at| !implicit(&all[at])).collect(), Vec::new());
+        let (mut left, mut chosen): (Vec<usize>, Vec<Option<usize>>) =
+            ((0..all.len()).filter(|&at| !implicit(&all[at])).collect(), Vec::new());
         // An x86 address needs no index and no segment.
-        let optional = |class: RegisterClassId| tables.arch == Arch::X86 && ["gr64_nosp", "segment_reg"].contains(&tables.classes[class].name);
+        let optional = |class: RegisterClassId| {
+            tables.arch == Arch::X86
+                && ["gr64_nosp", "segment_reg"].contains(&tables.classes[class].name)
+        };
         for (index, info) in form.operands.iter().enumerate() {
             let Some(class) = info.class() else {
                 chosen.push(None);
@@ -129,50 +166,91 @@ impl Writer<'_> {
                 access.def == info.def
                     && access.tied == tied
                     && match access.name {
-                        Name::Virtual(own) => tables.classes[self.classes[own]].bytes == wanted.bytes && self.names.common(self.classes[own], class).is_some(),
+                        Name::Virtual(own) => {
+                            tables.classes[self.classes[own]].bytes == wanted.bytes
+                                && self.names.common(self.classes[own], class).is_some()
+                        }
                         Name::Physical(reg) => wanted.members.contains(&reg),
                     }
             };
-            let needed = form.operands[index..].iter().filter_map(|later| later.class()).filter(|&later| !optional(later)).count();
-            let found = left.iter().position(fits).filter(|_| !optional(class) || left.len() > needed);
+            let needed = form.operands[index..]
+                .iter()
+                .filter_map(|later| later.class())
+                .filter(|&later| !optional(later))
+                .count();
+            let found =
+                left.iter().position(fits).filter(|_| !optional(class) || left.len() > needed);
             chosen.push(found.map(|at| left.remove(at)));
             if found.is_none() && !optional(class) {
                 return None;
             }
         }
-        let passed = |&reg: &RegisterId| all.iter().any(|access| !access.def && access.name == Name::Physical(reg));
-        let special = |&reg: &RegisterId| ["rsp", "ssp", "sp", "mxcsr", "fpcr", "r29", "usr"].contains(&tables.registers[reg].name);
-        (left.is_empty() && form.implicit_uses.iter().all(|reg| passed(reg) || special(reg))).then_some(chosen)
+        let passed = |&reg: &RegisterId| {
+            all.iter().any(|access| !access.def && access.name == Name::Physical(reg))
+        };
+        let special = |&reg: &RegisterId| {
+            ["rsp", "ssp", "sp", "mxcsr", "fpcr", "r29", "usr"]
+                .contains(&tables.registers[reg].name)
+        };
+        (left.is_empty() && form.implicit_uses.iter().all(|reg| passed(reg) || special(reg)))
+            .then_some(chosen)
     }
 
     /// `target` is the block or the function that it goes to.
-    fn real(&mut self, inst: &Inst, opcode: &str, all: &mut [Access], mut target: Option<String>) -> Option<()> {
+    fn real(
+        &mut self,
+        inst: &Inst,
+        opcode: &str,
+        all: &mut [Access],
+        mut target: Option<String>,
+    ) -> Option<()> {
         let tables = self.names.tables;
         let form = tables.form(opcode)?;
         let chosen = self.fit(form, all)?;
         let (mut defs, mut rest, mut immediate) = (Vec::new(), Vec::new(), inst.immediate);
         for (index, (info, &at)) in form.operands.iter().zip(&chosen).enumerate() {
-            let is_scale = tables.arch == Arch::X86 && form.operands.get(index + 3).and_then(|later| later.class()) == tables.class("segment_reg");
+            let is_scale = tables.arch == Arch::X86
+                && form.operands.get(index + 3).and_then(|later| later.class())
+                    == tables.class("segment_reg");
             let text = match (info.kind, at) {
                 (Kind::Register(Some(class)), Some(at)) => {
                     all[at].name = self.confine(all[at].name, info.def, class);
-                    format!("{}{}", if info.early { "early-clobber " } else { "" }, self.show(all[at].name, info.def))
+                    format!(
+                        "{}{}",
+                        if info.early { "early-clobber " } else { "" },
+                        self.show(all[at].name, info.def)
+                    )
                 }
                 (Kind::Register(_), _) => "$noreg".into(),
                 (Kind::Immediate, _) if is_scale => "1".into(),
-                (kind, _) if kind == Kind::Block || tables.arch == Arch::Hexagon && target.is_some() => target.take()?,
+                (kind, _)
+                    if kind == Kind::Block || tables.arch == Arch::Hexagon && target.is_some() =>
+                {
+                    target.take()?
+                }
                 _ => immediate.take().unwrap_or(0).to_string(),
             };
             if info.def { defs.push(text) } else { rest.push(text) }
         }
         rest.extend(inst.call.map(|convention| mask(&self.names.machine[convention].name).into()));
-        let declared = form.implicit_defs.iter().map(|&reg| (true, Name::Physical(reg))).chain(form.implicit_uses.iter().map(|&reg| (false, Name::Physical(reg))));
+        let declared = form
+            .implicit_defs
+            .iter()
+            .map(|&reg| (true, Name::Physical(reg)))
+            .chain(form.implicit_uses.iter().map(|&reg| (false, Name::Physical(reg))));
         let mut implicit: Vec<(bool, Name)> = declared.collect();
         for (_, access) in all.iter().enumerate().filter(|(at, _)| !chosen.contains(&Some(*at))) {
             implicit.extend(Some((access.def, access.name)).filter(|one| !implicit.contains(one)));
         }
-        rest.extend(implicit.into_iter().map(|(def, name)| format!("implicit{} {}", if def { "-def" } else { "" }, self.show(name, def))));
-        self.line(format_args!("{}{}{opcode} {}", defs.join(", "), if defs.is_empty() { "" } else { " = " }, rest.join(", ")));
+        rest.extend(implicit.into_iter().map(|(def, name)| {
+            format!("implicit{} {}", if def { "-def" } else { "" }, self.show(name, def))
+        }));
+        self.line(format_args!(
+            "{}{}{opcode} {}",
+            defs.join(", "),
+            if defs.is_empty() { "" } else { " = " },
+            rest.join(", ")
+        ));
         Some(())
     }
 
@@ -193,8 +271,15 @@ impl Writer<'_> {
             };
             let name = self.show(access.name, access.def);
             text += &match (access.name, access.tied) {
-                (Name::Virtual(_), Some(def)) => format!(", {}, {name}(tied-def {})", ASM_TIED | (def as u32) << 16 | kind, 3 + 2 * def),
-                (Name::Virtual(own), None) => format!(", {}, {words}{name}", (self.names.tables.classes[self.classes[own]].number + 1) << 16 | kind),
+                (Name::Virtual(_), Some(def)) => format!(
+                    ", {}, {name}(tied-def {})",
+                    ASM_TIED | (def as u32) << 16 | kind,
+                    3 + 2 * def
+                ),
+                (Name::Virtual(own), None) => format!(
+                    ", {}, {words}{name}",
+                    (self.names.tables.classes[self.classes[own]].number + 1) << 16 | kind
+                ),
                 (Name::Physical(_), _) => format!(", {kind}, {words}{name}"),
             };
         }
@@ -209,25 +294,44 @@ impl Writer<'_> {
         for from in inst.operands.iter().skip(1).step_by(2) {
             sources.push(match from.var {
                 Var::Value(value) => Name::Virtual(self.read(from, value)?),
-                Var::Physical(reg) => Name::Physical(self.names.register(reg).ok_or_else(|| Unsupported::Register(self.names.machine[reg].name.to_string()))?),
+                Var::Physical(reg) => {
+                    Name::Physical(self.names.register(reg).ok_or_else(|| {
+                        Unsupported::Register(self.names.machine[reg].name.to_string())
+                    })?)
+                }
             });
         }
         let (machine, defs) = (self.names.machine, inst.operands.iter().step_by(2));
-        let bytes: usize = defs.clone().map(|def| self.function.operand_bytes(machine, def).len()).sum();
+        let bytes: usize =
+            defs.clone().map(|def| self.function.operand_bytes(machine, def).len()).sum();
         let tuple = inst.operands[0].value().filter(|&value| {
-            sources.len() > 1 && defs.clone().all(|def| def.var == Var::Value(value)) && bytes as u32 == machine[self.function.values[value]].bytes
+            sources.len() > 1
+                && defs.clone().all(|def| def.var == Var::Value(value))
+                && bytes as u32 == machine[self.function.values[value]].bytes
         });
-        let Some(value) = tuple else { return defs.zip(sources).try_for_each(|(def, source)| self.write(def, source)) };
+        let Some(value) = tuple else {
+            return defs.zip(sources).try_for_each(|(def, source)| self.write(def, source));
+        };
         let mut members = Vec::new();
         for (part, source) in defs.filter_map(|def| def.part).zip(sources) {
-            members.push(format!("{}, %subreg.{}", self.show(source, false), self.names.part(self.function.values[value], part)?.index));
+            members.push(format!(
+                "{}, %subreg.{}",
+                self.show(source, false),
+                self.names.part(self.function.values[value], part)?.index
+            ));
         }
-        self.define(value, self.classes[value.index()], format_args!("REG_SEQUENCE {}", members.join(", ")));
+        self.define(
+            value,
+            self.classes[value.index()],
+            format_args!("REG_SEQUENCE {}", members.join(", ")),
+        );
         Ok(())
     }
 
     fn results(&mut self, all: &[Access]) -> Result<(), Unsupported> {
-        all.iter().filter(|access| access.def).try_for_each(|def| self.write(&def.operand, def.name))
+        all.iter()
+            .filter(|access| access.def)
+            .try_for_each(|def| self.write(&def.operand, def.name))
     }
 
     pub fn inst(&mut self, inst: &Inst) -> Result<(), Unsupported> {
@@ -235,10 +339,14 @@ impl Writer<'_> {
             return self.copy(inst);
         }
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
-        let known = tables.form(&inst.opcode).is_some_and(|form| !form.terminator && form.call == inst.call.is_some());
+        let known = tables
+            .form(&inst.opcode)
+            .is_some_and(|form| !form.terminator && form.call == inst.call.is_some());
         let callee = || inst.call.map(|_| "&callee".into());
         if !(known && self.real(inst, &inst.opcode, &mut all, callee()).is_some()) {
-            let called = inst.call.and_then(|_| self.real(inst, idioms(tables.arch).call, &mut all, callee()));
+            let called = inst
+                .call
+                .and_then(|_| self.real(inst, idioms(tables.arch).call, &mut all, callee()));
             called.unwrap_or_else(|| self.assembly(inst, &mut all));
         }
         self.results(&all)
@@ -263,9 +371,26 @@ impl Writer<'_> {
 
     pub fn terminator(&mut self, inst: &Inst, targets: &[usize]) -> Result<(), Unsupported> {
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
-        let suits = |form: &Form| form.terminator && if targets.is_empty() { form.returns && form.operands.is_empty() } else { targets.len() == 2 && !form.barrier };
-        let real = tables.form(&inst.opcode).is_some_and(suits) && all.iter().all(|access| !access.def);
-        let first = real.then(|| self.real(inst, &inst.opcode, &mut all, targets.first().map(|target| format!("%bb.{target}")))).flatten();
+        let suits = |form: &Form| {
+            form.terminator
+                && if targets.is_empty() {
+                    form.returns && form.operands.is_empty()
+                } else {
+                    targets.len() == 2 && !form.barrier
+                }
+        };
+        let real =
+            tables.form(&inst.opcode).is_some_and(suits) && all.iter().all(|access| !access.def);
+        let first = real
+            .then(|| {
+                self.real(
+                    inst,
+                    &inst.opcode,
+                    &mut all,
+                    targets.first().map(|target| format!("%bb.{target}")),
+                )
+            })
+            .flatten();
         if first.is_none() && !(all.is_empty() && inst.clobbers.is_empty()) {
             self.assembly(inst, &mut all);
             self.results(&all)?;

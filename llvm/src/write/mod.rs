@@ -17,7 +17,18 @@ use values::Writer;
 /// What a case may contain and still be the same case as MIR.
 pub fn features() -> Features {
     use Feature::*;
-    Features::all().without([BranchDefs, BranchRegDefs, LateUses, FixedStack, Stack, StackRepeated, Limit, Predication, Packets, Scratch])
+    Features::all().without([
+        BranchDefs,
+        BranchRegDefs,
+        LateUses,
+        FixedStack,
+        Stack,
+        StackRepeated,
+        Limit,
+        Predication,
+        Packets,
+        Scratch,
+    ])
 }
 
 /// The target that a machine stands for, if it is built in.
@@ -36,18 +47,35 @@ pub fn flags(arch: Arch) -> &'static str {
 }
 
 fn document(index: usize, body: &str) -> Document {
-    let text = format!("name: f{index}\ntracksRegLiveness: true\nframeInfo: {{ adjustsStack: true, hasCalls: true }}\nbody: |\n{body}");
+    let text = format!(
+        "name: f{index}\ntracksRegLiveness: true\nframeInfo: {{ adjustsStack: true, hasCalls: true }}\nbody: |\n{body}"
+    );
     Document { name: format!("f{index}"), text, tags: Default::default() }
 }
 
 /// A function that could not be written is left empty.
 pub fn module(arch: Arch, functions: &[Result<Document, Unsupported>]) -> Module {
-    let defines = (0..functions.len()).map(|index| format!("  define void @f{index}() {{\n    unreachable\n  }}\n"));
-    let documents = functions.iter().enumerate().map(|(index, written)| written.clone().unwrap_or_else(|_| document(index, "  bb.0:\n")));
-    Module { ir: format!("  target triple = \"{}\"\n{}", arch.facts().triple, defines.collect::<String>()), documents: documents.collect() }
+    let defines = (0..functions.len())
+        .map(|index| format!("  define void @f{index}() {{\n    unreachable\n  }}\n"));
+    let documents = functions
+        .iter()
+        .enumerate()
+        .map(|(index, written)| written.clone().unwrap_or_else(|_| document(index, "  bb.0:\n")));
+    Module {
+        ir: format!(
+            "  target triple = \"{}\"\n{}",
+            arch.facts().triple,
+            defines.collect::<String>()
+        ),
+        documents: documents.collect(),
+    }
 }
 
-pub fn function(tables: &'static Tables, case: &Case, index: usize) -> Result<Document, Unsupported> {
+pub fn function(
+    tables: &'static Tables,
+    case: &Case,
+    index: usize,
+) -> Result<Document, Unsupported> {
     let (function, mut writer) = (&case.function, Writer::new(tables, case)?);
     // Block 0 is a new entry, so the case's blocks are numbered from 1.
     writer.branch(&[1], None);
@@ -66,7 +94,11 @@ pub fn function(tables: &'static Tables, case: &Case, index: usize) -> Result<Do
                 target = from;
             }
             targets.push(target);
-            edges.push((from, edge.target, edge.args.iter().map(|&arg| writer.read_whole(arg)).collect()));
+            edges.push((
+                from,
+                edge.target,
+                edge.args.iter().map(|&arg| writer.read_whole(arg)).collect(),
+            ));
         }
         writer.terminator(&function.insts[block.terminator()], &targets)?;
     }

@@ -26,7 +26,9 @@ impl Names<'_> {
     /// Hexagon's `c4` has none: LLVM reserves it, and still allocates the predicates inside it.
     pub fn register(self, reg: Reg) -> Option<RegisterId> {
         let name = &self.machine[reg].name;
-        self.tables.register(&name.replace("x29", "fp").replace("x30", "lr")).filter(|_| name != "c4")
+        self.tables
+            .register(&name.replace("x29", "fp").replace("x30", "lr"))
+            .filter(|_| name != "c4")
     }
 
     pub fn class(self, class: ClassId) -> Result<RegisterClassId, Unsupported> {
@@ -36,12 +38,19 @@ impl Names<'_> {
     }
 
     /// The largest subclass of `class` whose registers all pass a test.
-    pub fn subclass(self, class: RegisterClassId, test: impl Fn(RegisterId) -> bool) -> Option<RegisterClassId> {
+    pub fn subclass(
+        self,
+        class: RegisterClassId,
+        test: impl Fn(RegisterId) -> bool,
+    ) -> Option<RegisterClassId> {
         let (classes, own) = (&self.tables.classes, &self.tables.classes[class]);
         if own.members.iter().all(|&reg| test(reg)) {
             return Some(class);
         }
-        let fits = |&other: &RegisterClassId| classes[other].bytes == own.bytes && classes[other].members.iter().all(|&reg| own.members.contains(&reg) && test(reg));
+        let fits = |&other: &RegisterClassId| {
+            classes[other].bytes == own.bytes
+                && classes[other].members.iter().all(|&reg| own.members.contains(&reg) && test(reg))
+        };
         classes.indices().filter(fits).min_by_key(|&other| Reverse(classes[other].members.len()))
     }
 
@@ -53,10 +62,23 @@ impl Names<'_> {
         let (tables, machine) = (self.tables, self.machine);
         let found = machine[class].members.iter().find_map(|&whole| {
             let inner = machine.part(whole, part)?;
-            let (named, parts) = (self.register(inner)?, &tables.registers[self.register(whole)?].parts);
+            let (named, parts) =
+                (self.register(inner)?, &tables.registers[self.register(whole)?].parts);
             let index = parts.iter().find(|&&(_, reg)| reg == named)?.0;
-            let whole = self.subclass(self.class(class).ok()?, |reg| tables.part(reg, index).is_some())?;
-            Some(Part { index, whole, class: self.class(machine.classes().indices().find(|&other| machine.is_member(other, inner))?).ok()? })
+            let whole =
+                self.subclass(self.class(class).ok()?, |reg| tables.part(reg, index).is_some())?;
+            Some(Part {
+                index,
+                whole,
+                class: self
+                    .class(
+                        machine
+                            .classes()
+                            .indices()
+                            .find(|&other| machine.is_member(other, inner))?,
+                    )
+                    .ok()?,
+            })
         });
         found.ok_or_else(|| Unsupported::Part(machine[part].name.to_string()))
     }

@@ -54,14 +54,21 @@ impl<'c> Writer<'c> {
         let (names, function) = (Names { tables, machine: &case.machine }, &case.function);
         let mut defs = index_vec![0; function.values.len()];
         function.blocks.iter().flat_map(|block| &block.params).for_each(|&param| defs[param] += 1);
-        for operand in function.insts.iter().flat_map(|inst| &inst.operands).filter(|operand| operand.writes()) {
-            let reads = operand.reads() || (operand.part.is_some() && operand.rest == Rest::Preserving);
+        for operand in
+            function.insts.iter().flat_map(|inst| &inst.operands).filter(|operand| operand.writes())
+        {
+            let reads =
+                operand.reads() || (operand.part.is_some() && operand.rest == Rest::Preserving);
             operand.value().into_iter().for_each(|value| defs[value] += 1 + u32::from(reads));
         }
         Ok(Self {
             names,
             function,
-            classes: function.values.iter().map(|&class| names.class(class)).collect::<Result<_, _>>()?,
+            classes: function
+                .values
+                .iter()
+                .map(|&class| names.class(class))
+                .collect::<Result<_, _>>()?,
             has_one_def: defs.iter().map(|&count: &u32| count == 1).collect(),
             blocks: vec![Block::default(); function.blocks.len() + 1],
             block: 0,
@@ -76,7 +83,9 @@ impl<'c> Writer<'c> {
     pub fn show(&self, name: Name, def: bool) -> String {
         match name {
             Name::Physical(reg) => format!("${}", self.names.tables.registers[reg].name),
-            Name::Virtual(own) if def => format!("{own}:{}", self.names.tables.classes[self.classes[own]].name),
+            Name::Virtual(own) if def => {
+                format!("{own}:{}", self.names.tables.classes[self.classes[own]].name)
+            }
             Name::Virtual(own) => own.to_string(),
         }
     }
@@ -90,7 +99,8 @@ impl<'c> Writer<'c> {
 
     pub fn start(&mut self, block: BlockId) {
         self.block = block.index() + 1;
-        self.blocks[self.block].params = self.function.blocks[block].params.iter().map(|&param| self.redefine(param)).collect();
+        self.blocks[self.block].params =
+            self.function.blocks[block].params.iter().map(|&param| self.redefine(param)).collect();
     }
 
     pub fn set_succs(&mut self, targets: &[usize]) {
@@ -132,7 +142,11 @@ impl<'c> Writer<'c> {
     }
 
     /// The class of what an operand of a value touches.
-    pub fn class_of(&self, operand: &Operand, value: Value) -> Result<RegisterClassId, Unsupported> {
+    pub fn class_of(
+        &self,
+        operand: &Operand,
+        value: Value,
+    ) -> Result<RegisterClassId, Unsupported> {
         match operand.part {
             Some(part) => Ok(self.names.part(self.function.values[value], part)?.class),
             None => Ok(self.classes[value.index()]),
@@ -163,8 +177,11 @@ impl<'c> Writer<'c> {
         let value = match operand.var {
             Var::Value(value) => value,
             Var::Physical(reg) => {
-                let other = self.names.register(reg).map(Name::Physical).filter(|&own| own != source);
-                other.into_iter().for_each(|own| self.line(format_args!("{} = COPY {from}", self.show(own, true))));
+                let other =
+                    self.names.register(reg).map(Name::Physical).filter(|&own| own != source);
+                other.into_iter().for_each(|own| {
+                    self.line(format_args!("{} = COPY {from}", self.show(own, true)))
+                });
                 return Ok(());
             }
         };
@@ -173,7 +190,11 @@ impl<'c> Writer<'c> {
             return Ok(());
         };
         let part = self.names.part(self.function.values[value], part)?;
-        let inner = if let Name::Virtual(own) = source { own } else { self.make(part.class, format_args!("COPY {from}")) };
+        let inner = if let Name::Virtual(own) = source {
+            own
+        } else {
+            self.make(part.class, format_args!("COPY {from}"))
+        };
         let what = match operand.rest {
             Rest::Zeroing => "SUBREG_TO_REG 0".into(),
             Rest::Undefining => format!("INSERT_SUBREG {}", self.make(part.whole, "IMPLICIT_DEF")),
@@ -187,8 +208,13 @@ impl<'c> Writer<'c> {
     }
 
     fn phi(&mut self, block: usize, own: Virtual, inputs: Vec<(Virtual, usize)>) {
-        let inputs: Vec<String> = inputs.iter().map(|(input, from)| format!("{input}, %bb.{from}")).collect();
-        let what = if inputs.is_empty() { "IMPLICIT_DEF".into() } else { format!("PHI {}", inputs.join(", ")) };
+        let inputs: Vec<String> =
+            inputs.iter().map(|(input, from)| format!("{input}, %bb.{from}")).collect();
+        let what = if inputs.is_empty() {
+            "IMPLICIT_DEF".into()
+        } else {
+            format!("PHI {}", inputs.join(", "))
+        };
         let line = format!("    {} = {what}\n", self.show(Name::Virtual(own), true));
         self.blocks[block].phis += &line;
     }
@@ -199,7 +225,11 @@ impl<'c> Writer<'c> {
         edges.iter().for_each(|edge| incoming[edge.1.index() + 1].push(edge));
         for (block, edges) in incoming.iter().enumerate() {
             for (at, own) in self.blocks[block].params.clone().into_iter().enumerate() {
-                self.phi(block, own, edges.iter().map(|(from, _, args)| (args[at], *from)).collect());
+                self.phi(
+                    block,
+                    own,
+                    edges.iter().map(|(from, _, args)| (args[at], *from)).collect(),
+                );
             }
         }
         while let Some((block, value, own)) = self.wanted.pop() {
@@ -213,7 +243,8 @@ impl<'c> Writer<'c> {
         let mut body = String::new();
         for (number, Block { succs, phis, text, .. }) in self.blocks.iter().enumerate() {
             let succs: Vec<String> = succs.iter().map(|succ| format!("%bb.{succ}")).collect();
-            let _ = write!(body, "  bb.{number}:\n    successors: {}\n{phis}{text}", succs.join(", "));
+            let _ =
+                write!(body, "  bb.{number}:\n    successors: {}\n{phis}{text}", succs.join(", "));
         }
         body
     }

@@ -1,0 +1,51 @@
+//! `regproof llvm`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use regproof_harness::{CheckLlvm, Error, Output, Pass, Regalloc};
+
+use super::args::{SetupArgs, one_of};
+use super::run::DEFAULT_OUT;
+
+#[derive(clap::Args)]
+pub struct Llvm {
+    /// .ll, .bc or .mir files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The allocators to verify [default: greedy]
+    #[arg(long, value_name = "R,..", value_delimiter = ',', value_parser = one_of::<Regalloc>(), ignore_case = true)]
+    regalloc: Vec<Regalloc>,
+    /// Verify this pass instead: register-coalescer, machine-cp, stack-slot-coloring, hexagon-rdf-opt, ..
+    #[arg(long, value_name = "P,..", value_delimiter = ',')]
+    pass: Vec<String>,
+    /// Save the functions that fail in this folder
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    out: PathBuf,
+    #[command(flatten)]
+    setup: SetupArgs,
+    /// More flags for llc, such as -mtriple=hexagon
+    #[arg(last = true, value_name = "LLC FLAGS")]
+    flags: Vec<String>,
+}
+
+impl Llvm {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let mut check = CheckLlvm::new(self.files);
+        let mut passes = Vec::new();
+        for pass in self
+            .regalloc
+            .into_iter()
+            .map(Pass::Allocator)
+            .chain(self.pass.iter().map(|name| Pass::named(name)))
+        {
+            passes.extend((!passes.contains(&pass)).then_some(pass));
+        }
+        if !passes.is_empty() {
+            check.passes = passes;
+        }
+        (check.setup, check.flags) = (self.setup.setup(Vec::new()), self.flags);
+        check.output = Output::Findings(self.out);
+        super::check::conclude(&check.run()?, self.setup.json)
+    }
+}
