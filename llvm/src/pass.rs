@@ -57,29 +57,31 @@ pub(crate) fn words(flags: &str) -> Vec<String> {
 impl Regalloc {
     /// The flags that run it alone.
     pub(crate) fn alone(self, arch: Arch) -> Vec<String> {
-        words(match (self, arch) {
-            (Self::Greedy, _) => "-run-pass=greedy,virtregrewriter",
-            (Self::Basic, _) => "-run-pass=regallocbasic,virtregrewriter",
-            (Self::Fast, _) => "-run-pass=regallocfast",
+        match (self, arch) {
+            (Self::Greedy, _) => words("-run-pass=greedy,virtregrewriter"),
+            (Self::Basic, _) => words("-run-pass=regallocbasic,virtregrewriter"),
+            (Self::Fast, _) => words("-run-pass=regallocfast"),
             // It has no name that `-run-pass` knows.
-            (Self::Pbqp, Arch::AArch64) => {
-                "-regalloc=pbqp -start-after=aarch64-post-coalescer-pass -stop-after=virtregrewriter"
-            }
-            (Self::Pbqp, _) => {
-                "-regalloc=pbqp -start-after=machine-scheduler -stop-after=virtregrewriter"
-            }
-        })
+            (Self::Pbqp, Arch::AArch64) => self.in_pipeline(arch, "after=aarch64-post-coalescer-pass"),
+            (Self::Pbqp, _) => self.in_pipeline(arch, "after=machine-scheduler"),
+        }
     }
 
-    /// The flags that run the coalescer and then it, in one process, with nothing between them
-    /// that reorders or rewrites instructions.
-    pub(crate) fn with_coalescer(self) -> Vec<String> {
+    /// The flags that run the coalescer and then it, in one process.
+    pub(crate) fn with_coalescer(self, arch: Arch) -> Vec<String> {
         match self {
-            Self::Fast => words("-run-pass=regallocfast"),
-            _ => words(&format!(
-                "-regalloc={self} -start-before=register-coalescer -stop-after=virtregrewriter -enable-misched=false -hexagon-expand-condsets=false"
-            )),
+            Self::Fast => self.alone(arch),
+            _ => self.in_pipeline(arch, "before=register-coalescer"),
         }
+    }
+
+    /// A stretch of llc's own pipeline, without the passes in it that reorder or rewrite instructions.
+    fn in_pipeline(self, arch: Arch, start: &str) -> Vec<String> {
+        let own = match arch {
+            Arch::Hexagon => "-hexagon-expand-condsets=false -hexagon-copy-hoist=false -hexagon-tfr-cleanup=false",
+            _ => "",
+        };
+        words(&format!("-regalloc={self} -start-{start} -stop-after=virtregrewriter -enable-misched=false {own}"))
     }
 }
 
@@ -88,6 +90,22 @@ impl Pass {
     pub fn named(name: &str) -> Self {
         let name = name.trim().to_ascii_lowercase();
         name.trim_start_matches("regalloc").parse().map_or(Self::Named(name), Self::Allocator)
+    }
+
+    /// The flags that stop llc before it. Those after the first are for pipelines that lack that stop.
+    pub(crate) fn stops(&self) -> Vec<Vec<String>> {
+        // The fast allocator is not built for what the coalescer leaves.
+        let fast = words("-optimize-regalloc=0 -stop-before=regallocfast");
+        match self {
+            Self::Allocator(Regalloc::Fast) => vec![fast],
+            Self::Named(name) if name != STACK_SLOT_COLORING => vec![vec![format!("-stop-before={name}")]],
+            _ => vec![words("-stop-before=greedy"), fast],
+        }
+    }
+
+    /// Whether functions that are prepared for one are prepared for the other.
+    pub fn shares_input(&self, other: &Self) -> bool {
+        self.stops() == other.stops()
     }
 
     /// Whether a fault that the oracles find is sure to be a bug of the pass.

@@ -174,13 +174,13 @@ impl Arch {
     /// Whether `folded` is `opcode` with one operand in memory. The names say so: an `r` or a `k`
     /// becomes an `m`. That owes nothing to the tables that LLVM folds by.
     pub(crate) fn folds_to(self, opcode: &str, folded: &str) -> bool {
-        // These are ORs that may become LEAs.
-        let disjoint = opcode.strip_suffix("_DB").map(|add| add.replacen("ADD", "OR", 1));
+        // The operands of these have no set bit in common, so ADD and OR are the same.
+let add = opcode.strip_suffix("_DB"); let or = add.map(|add| add.replacen("ADD", "OR", 1));
         let renamed = X86_RENAMED
             .iter()
             .find(|(from, _)| opcode.contains(from))
             .map(|(from, to)| opcode.replacen(from, to, 1));
-        [Some(opcode), disjoint.as_deref(), renamed.as_deref()].into_iter().flatten().any(
+        [Some(opcode), add, or.as_deref(), renamed.as_deref()].into_iter().flatten().any(
             |opcode| {
                 let mut changes = opcode.bytes().zip(folded.bytes()).filter(|(a, b)| a != b);
                 // With a bit number in a register, BT reaches past a memory operand.

@@ -151,7 +151,7 @@ fn is_ssa(tables: &Tables, document: &Document) -> bool {
 }
 
 impl Prepared {
-    /// Takes a `.ll`, `.bc` or `.mir` file up to a pass. All allocators start from the same point.
+    /// Takes a `.ll`, `.bc` or `.mir` file up to a pass.
     pub fn read(llc: &Llc, path: &Path, flags: &[String], pass: &Pass) -> Result<Self, Error> {
         let refused = |error| Error::refused(path, error);
         // Instruction selection is not under test, and is far slower than any allocator.
@@ -165,10 +165,7 @@ impl Prepared {
         let bytes = std::fs::read(path).map_err(|error| Error::Io(path.into(), error))?;
         let is_mir =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mir"));
-        let stops: &[&str] = match pass {
-            Pass::Named(name) if name != STACK_SLOT_COLORING => &[name],
-            _ => &["greedy", "regallocfast"],
-        };
+        let stops = pass.stops();
         let mut common: Vec<String> =
             flags.iter().filter(|flag| !chooses_passes(flag)).cloned().collect();
         let module = if is_mir {
@@ -177,10 +174,10 @@ impl Prepared {
         } else {
             let mut attempts = stops
                 .iter()
-                .map(|stop| run(flags, &format!("-stop-before={stop} -debug-pass=Arguments")));
+                .map(|stop| run(&[flags, stop].concat(), "-debug-pass=Arguments"));
             let stopped = attempts
                 .find(|attempt| !attempt.as_ref().is_ok_and(|(_, said)| said.contains(LATE_PASS)));
-            stopped.ok_or_else(|| Error::NotInPipeline(path.into(), stops[0].into()))??.0
+            stopped.ok_or_else(|| Error::NotInPipeline(path.into(), pass.to_string()))??.0
         };
         let arch = Arch::of_triple(module.triple())
             .ok_or_else(|| Error::Target(path.into(), module.triple().into()))?;
@@ -197,7 +194,7 @@ impl Prepared {
         let lowering = start
             .or_else(ssa)
             .filter(|_| is_mir)
-            .map(|start| vec![start, format!("-stop-before={}", stops[0])]);
+            .map(|start| [&[start], &stops[0][..]].concat());
         Self::new(llc, tables, common, module, lowering).map_err(refused)
     }
 
@@ -286,7 +283,7 @@ impl Prepared {
 
     /// Runs the coalescer and an allocator on every function, with LLVM's own verifier on.
     pub fn allocate(&self, regalloc: Regalloc) -> Result<Vec<Trial>, AllocError> {
-        self.trials(None, [regalloc.with_coalescer(), words("-verify-machineinstrs")].concat())
+        self.trials(None, [regalloc.with_coalescer(self.tables.arch), words("-verify-machineinstrs")].concat())
     }
 
     /// With `first`, what those flags make of a function is the original.

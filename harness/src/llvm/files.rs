@@ -27,6 +27,14 @@ pub struct CheckLlvm {
     pub output: Output,
 }
 
+/// What one pass did to each function of a file.
+struct Run<'a> {
+    pass: &'a Pass,
+    /// Each function's share.
+    time: Duration,
+    trials: Vec<Trial>,
+}
+
 /// A user's function has no witness, so llc may be right to run out of registers.
 fn failure(error: AllocError) -> Judgement {
     match error {
@@ -71,24 +79,19 @@ impl CheckLlvm {
     }
 
     fn file(&self, llc: &Llc, path: &Path) -> Result<Vec<Report>, Error> {
-        let mut runs = Vec::new();
-        for passes in
-            self.passes.chunk_by(|a, b| matches!((a, b), (Pass::Allocator(_), Pass::Allocator(_))))
-        {
-            let prepared = Prepared::read(llc, path, &self.flags, &passes[0])?;
-            let run = |pass| {
-                let start = Instant::now();
-                let trials = prepared
-                    .run(pass)
-                    .map_err(|error| regproof_llvm::Error::refused(path, error))?;
-                Ok((pass, start.elapsed() / trials.len().max(1) as u32, trials))
-            };
-            runs.extend(passes.par_iter().map(run).collect::<Result<Vec<_>, Error>>()?);
+        let mut groups = Vec::<Vec<&Pass>>::new();
+        for pass in &self.passes {
+            match groups.iter_mut().find(|group| group[0].shares_input(pass)) {
+                Some(group) => group.push(pass),
+                None => groups.push(vec![pass]),
+            }
         }
-        let functions = runs.first().map_or(&[][..], |(.., trials)| trials);
+        let runs = groups.par_iter().map(|passes| self.through(llc, path, passes));
+        let runs: Vec<Run> = runs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        let functions = runs.first().map_or(&[][..], |run| &run.trials);
         let report = |function: &Trial| {
             let instructions = function.instructions();
-            let judge = |(pass, time, trials): &(&Pass, Duration, Vec<Trial>)| {
+            let judge = |Run { pass, time, trials }: &Run| {
                 let trial = trials.iter().find(|trial| trial.name() == function.name())?;
                 Some(
                     self.function(path, trial, pass, instructions)
@@ -103,6 +106,17 @@ impl CheckLlvm {
             })
         };
         functions.par_iter().filter(|_| !self.setup.is_stopped()).map(report).collect()
+    }
+
+    /// Takes a file through passes that share their input.
+    fn through<'a>(&self, llc: &Llc, path: &Path, passes: &[&'a Pass]) -> Result<Vec<Run<'a>>, Error> {
+        let prepared = Prepared::read(llc, path, &self.flags, passes[0])?;
+        let run = |&pass: &&'a Pass| {
+            let start = Instant::now();
+            let trials = prepared.run(pass).map_err(|error| regproof_llvm::Error::refused(path, error))?;
+            Ok(Run { pass, time: start.elapsed() / trials.len().max(1) as u32, trials })
+        };
+        passes.par_iter().map(run).collect()
     }
 
     fn function(
