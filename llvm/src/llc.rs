@@ -16,6 +16,8 @@ use crate::tables::VERSIONS;
 const BYTES_PER_TIMEOUT: u64 = 150_000;
 /// How many lines of what llc said go into a message.
 const QUOTED_LINES: usize = 24;
+/// What marks the lines of a crash report that say nothing, or that differ from run to run.
+const NOISE: [&str; 6] = ["PLEASE ", "Program arguments", "Stack dump", "Pass Manager'", " 0x0000", "- basic block:"];
 const SIGXCPU: i32 = 24;
 
 /// An llc.
@@ -53,9 +55,7 @@ impl Failure {
             !frame.starts_with("llvm::sys::") && !frame.contains("report_fatal_error")
         });
         let remarks = said.lines().filter(|line| {
-            !line.starts_with("PLEASE")
-                && !line.contains("Program arguments")
-                && !line.contains(" 0x0000")
+            !NOISE.iter().any(|noise| line.contains(noise))
         });
         let remarks: Vec<&str> = remarks
             .skip_while(|line| said.contains("*** Bad") && !line.starts_with("*** Bad"))

@@ -10,6 +10,8 @@ use crate::Unsupported;
 pub struct Function<'a> {
     pub frame: Frame,
     pub blocks: Vec<Block<'a>>,
+    /// The class of each numbered virtual register. The body leaves out those that assembly defines.
+    pub classes: FxHashMap<&'a str, &'a str>,
     /// The position of the block that each number names.
     positions: FxHashMap<&'a str, usize>,
 }
@@ -89,8 +91,11 @@ impl<'a> Function<'a> {
         let (text, (head, body)) = (&*document.text, document.head_and_body());
         let frame = Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?;
         let labels = body.lines().filter_map(|line| line.trim_start().strip_prefix("bb."));
-        let mut function =
-            Self { frame, blocks: Vec::new(), positions: labels.map(digits).zip(0..).collect() };
+        let classes = head.lines().filter_map(|line| {
+ let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
+ Some((id, rest.split([',', ' ']).next()?))
+});
+let mut function = Self { frame, classes: classes.collect(), blocks: Vec::new(), positions: labels.map(digits).zip(0..).collect() };
         let mut in_bundle = false;
         for line in body.lines().map(str::trim) {
             let unreadable = || Unsupported::Syntax(line.into());

@@ -339,8 +339,7 @@ impl Writer<'_> {
             return self.copy(inst);
         }
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
-        let known = tables
-            .form(&inst.opcode)
+        let known = inst.opcode != "INLINEASM" && tables.form(&inst.opcode)
             .is_some_and(|form| !form.terminator && form.call == inst.call.is_some());
         let callee = || inst.call.map(|_| "&callee".into());
         if !(known && self.real(inst, &inst.opcode, &mut all, callee()).is_some()) {
