@@ -196,7 +196,10 @@ impl<'a> Worker<'a> {
         let between_oracles = judgement.verdict == Verdict::Disagreement;
         let judge = if between_oracles { setup.judge.clone() } else { setup.judge.quick() };
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
-        let reduced = reduce::reduce(case, &out_of_time, &mut |candidate| {
+        let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
+            if let Runner::Llvm(allocator) = &mut self.allocators[which] {
+                allocator.look_ahead(candidate, later);
+            }
             let (found, _) = self.allocators[which].attempt(&judge, candidate);
             let same = Symptom::of(&found) == symptom
                 && (between_oracles || self.reference_verifies(candidate));

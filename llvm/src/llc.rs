@@ -17,7 +17,10 @@ const BYTES_PER_TIMEOUT: u64 = 150_000;
 /// How many lines of what llc said go into a message.
 const QUOTED_LINES: usize = 24;
 /// What marks the lines of a crash report that say nothing, or that differ from run to run.
-const NOISE: [&str; 6] = ["PLEASE ", "Program arguments", "Stack dump", "Pass Manager'", " 0x0000", "- basic block:"];
+const NOISE: [&str; 6] =
+    ["PLEASE ", "Program arguments", "Stack dump", "Pass Manager'", " 0x0000", "- basic block:"];
+/// How the machine verifier starts a complaint.
+pub(crate) const BAD_CODE: &str = "*** Bad machine code: ";
 const SIGXCPU: i32 = 24;
 
 /// An llc.
@@ -54,11 +57,9 @@ impl Failure {
         let mut frames = frames.filter(|frame| {
             !frame.starts_with("llvm::sys::") && !frame.contains("report_fatal_error")
         });
-        let remarks = said.lines().filter(|line| {
-            !NOISE.iter().any(|noise| line.contains(noise))
-        });
+        let remarks = said.lines().filter(|line| !NOISE.iter().any(|noise| line.contains(noise)));
         let remarks: Vec<&str> = remarks
-            .skip_while(|line| said.contains("*** Bad") && !line.starts_with("*** Bad"))
+            .skip_while(|line| said.contains(BAD_CODE) && !line.starts_with(BAD_CODE))
             .take(QUOTED_LINES)
             .collect();
         let quoted = remarks.join("\n").trim().to_owned();
@@ -69,7 +70,7 @@ impl Failure {
             {
                 AllocError::GaveUp("it ran out of registers".into())
             }
-            None if status.signal().is_none() || said.contains("*** Bad") => {
+            None if status.signal().is_none() || said.contains(BAD_CODE) => {
                 AllocError::Unsupported(format!("{REFUSAL}{quoted}"))
             }
             pass => {
@@ -79,7 +80,7 @@ impl Failure {
                     .or(pass)
                     .unwrap_or("llc");
                 let bad = said
-                    .split_once("*** Bad machine code: ")
+                    .split_once(BAD_CODE)
                     .and_then(|(_, rest)| Some(rest.split_once(" ***")?.0));
                 let fatal = || {
                     said.lines().find_map(|line| {

@@ -62,7 +62,9 @@ impl Regalloc {
             (Self::Basic, _) => words("-run-pass=regallocbasic,virtregrewriter"),
             (Self::Fast, _) => words("-run-pass=regallocfast"),
             // It has no name that `-run-pass` knows.
-            (Self::Pbqp, Arch::AArch64) => self.in_pipeline(arch, "after=aarch64-post-coalescer-pass"),
+            (Self::Pbqp, Arch::AArch64) => {
+                self.in_pipeline(arch, "after=aarch64-post-coalescer-pass")
+            }
             (Self::Pbqp, _) => self.in_pipeline(arch, "after=machine-scheduler"),
         }
     }
@@ -78,10 +80,14 @@ impl Regalloc {
     /// A stretch of llc's own pipeline, without the passes in it that reorder or rewrite instructions.
     fn in_pipeline(self, arch: Arch, start: &str) -> Vec<String> {
         let own = match arch {
-            Arch::Hexagon => "-hexagon-expand-condsets=false -hexagon-copy-hoist=false -hexagon-tfr-cleanup=false",
+            Arch::Hexagon => {
+                "-hexagon-expand-condsets=false -hexagon-copy-hoist=false -hexagon-tfr-cleanup=false"
+            }
             _ => "",
         };
-        words(&format!("-regalloc={self} -start-{start} -stop-after=virtregrewriter -enable-misched=false {own}"))
+        words(&format!(
+            "-regalloc={self} -start-{start} -stop-after=virtregrewriter -enable-misched=false {own}"
+        ))
     }
 }
 
@@ -98,7 +104,9 @@ impl Pass {
         let fast = words("-optimize-regalloc=0 -stop-before=regallocfast");
         match self {
             Self::Allocator(Regalloc::Fast) => vec![fast],
-            Self::Named(name) if name != STACK_SLOT_COLORING => vec![vec![format!("-stop-before={name}")]],
+            Self::Named(name) if name != STACK_SLOT_COLORING => {
+                vec![vec![format!("-stop-before={name}")]]
+            }
             _ => vec![words("-stop-before=greedy"), fast],
         }
     }

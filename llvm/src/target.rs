@@ -175,22 +175,21 @@ impl Arch {
     /// becomes an `m`. That owes nothing to the tables that LLVM folds by.
     pub(crate) fn folds_to(self, opcode: &str, folded: &str) -> bool {
         // The operands of these have no set bit in common, so ADD and OR are the same.
-let add = opcode.strip_suffix("_DB"); let or = add.map(|add| add.replacen("ADD", "OR", 1));
+        let add = opcode.strip_suffix("_DB");
+        let or = add.map(|add| add.replacen("ADD", "OR", 1));
         let renamed = X86_RENAMED
             .iter()
             .find(|(from, _)| opcode.contains(from))
             .map(|(from, to)| opcode.replacen(from, to, 1));
-        [Some(opcode), add, or.as_deref(), renamed.as_deref()].into_iter().flatten().any(
-            |opcode| {
-                let mut changes = opcode.bytes().zip(folded.bytes()).filter(|(a, b)| a != b);
-                // With a bit number in a register, BT reaches past a memory operand.
-                self == Self::X86
-                    && !(opcode.starts_with("BT") && opcode.contains("rr"))
-                    && opcode.len() == folded.len()
-                    && matches!(changes.next(), Some((b'r' | b'k', b'm')))
-                    && changes.next().is_none()
-            },
-        )
+        [Some(opcode), add, or.as_deref(), renamed.as_deref()].into_iter().flatten().any(|opcode| {
+            let mut changes = opcode.bytes().zip(folded.bytes()).filter(|(a, b)| a != b);
+            // With a bit number in a register, BT reaches past a memory operand.
+            self == Self::X86
+                && !(opcode.starts_with("BT") && opcode.contains("rr"))
+                && opcode.len() == folded.len()
+                && matches!(changes.next(), Some((b'r' | b'k', b'm')))
+                && changes.next().is_none()
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use regproof_ir::{AllocError, Case};
 
-use crate::llc::Failure;
+use crate::llc::{BAD_CODE, Failure};
 use crate::mir::{Document, Function, Module};
 use crate::pass::{STACK_SLOT_COLORING, words};
 use crate::tables::Tables;
@@ -32,6 +32,7 @@ pub struct Trial {
     index: usize,
     /// The function before the pass, if that is not the stage's input, and after it.
     outcome: Result<(Option<Document>, Document), AllocError>,
+    complaint: Option<AllocError>,
 }
 
 /// Functions that are ready for a pass.
@@ -69,6 +70,11 @@ impl Trial {
         let before = before.as_ref().unwrap_or(&self.stage.input.documents[self.index]);
         translate(self.tables, before, after)
             .map_err(|why| AllocError::Unsupported(why.to_string()))
+    }
+
+    /// What LLVM's own verifier holds against the pass's output.
+    pub fn complaint(&self) -> Option<&AllocError> {
+        self.complaint.as_ref()
     }
 
     /// A `.mir` file with this function alone, a RUN line that does the same to it, and `remarks`.
@@ -172,9 +178,8 @@ impl Prepared {
             common.extend(target_flags(&String::from_utf8_lossy(&bytes), flags));
             run(&common, "-x=mir -run-pass=none")?.0
         } else {
-            let mut attempts = stops
-                .iter()
-                .map(|stop| run(&[flags, stop].concat(), "-debug-pass=Arguments"));
+            let mut attempts =
+                stops.iter().map(|stop| run(&[flags, stop].concat(), "-debug-pass=Arguments"));
             let stopped = attempts
                 .find(|attempt| !attempt.as_ref().is_ok_and(|(_, said)| said.contains(LATE_PASS)));
             stopped.ok_or_else(|| Error::NotInPipeline(path.into(), pass.to_string()))??.0
@@ -191,10 +196,8 @@ impl Prepared {
                 .any(|document| is_ssa(tables, document))
                 .then(|| "-start-before=detect-dead-lanes".into())
         };
-        let lowering = start
-            .or_else(ssa)
-            .filter(|_| is_mir)
-            .map(|start| [&[start], &stops[0][..]].concat());
+        let lowering =
+            start.or_else(ssa).filter(|_| is_mir).map(|start| [&[start], &stops[0][..]].concat());
         Self::new(llc, tables, common, module, lowering).map_err(refused)
     }
 
@@ -221,6 +224,7 @@ impl Prepared {
                 stage,
                 index,
                 outcome: Err(AllocError::Unsupported(why.to_string())),
+                complaint: None,
             });
         }
         Ok(prepared)
@@ -248,8 +252,13 @@ impl Prepared {
                 llc.run_each(input, &texts, (0..failed.len()).collect(), &stage.flags)?;
             let lowered = results.into_iter().enumerate().map(|(index, result)| {
                 result.unwrap_or_else(|error| {
-                    failed[index] =
-                        Some(Trial { tables, stage: stage.clone(), index, outcome: Err(error) });
+                    failed[index] = Some(Trial {
+                        tables,
+                        stage: stage.clone(),
+                        index,
+                        outcome: Err(error),
+                        complaint: None,
+                    });
                     Document {
                         text: input.documents[index].stub(),
                         ..input.documents[index].clone()
@@ -283,7 +292,36 @@ impl Prepared {
 
     /// Runs the coalescer and an allocator on every function, with LLVM's own verifier on.
     pub fn allocate(&self, regalloc: Regalloc) -> Result<Vec<Trial>, AllocError> {
-        self.trials(None, [regalloc.with_coalescer(self.tables.arch), words("-verify-machineinstrs")].concat())
+        let flags = regalloc.with_coalescer(self.tables.arch);
+        let mut trials =
+            self.trials(None, [&flags[..], &words("-verify-machineinstrs")].concat())?;
+        // What the verifier refuses is never printed, and we may have more to say of it.
+        let refused = |index: &usize| matches!(&trials[*index].outcome, Err(AllocError::Crash(said)) if said.contains(BAD_CODE));
+        let refused: Vec<usize> = self.ready().filter(refused).collect();
+        if !refused.is_empty() {
+            let mut outputs = self.outputs(refused.clone(), &flags)?;
+            for &index in refused.iter().rev() {
+                if let Ok(output) = outputs.swap_remove(index) {
+                    let trial = &mut trials[index];
+                    trial.complaint =
+                        std::mem::replace(&mut trial.outcome, Ok((None, output))).err();
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    /// The functions that have got as far as the pass.
+    fn ready(&self) -> impl Iterator<Item = usize> {
+        (0..self.failed.len()).filter(|&index| self.failed[index].is_none())
+    }
+
+    fn outputs(
+        &self,
+        wanted: Vec<usize>,
+        flags: &[String],
+    ) -> Result<Vec<Result<Document, AllocError>>, AllocError> {
+        Ok(self.llc.run_each(&self.module, &self.tagged, wanted, &[&self.flags, flags].concat())?.1)
     }
 
     /// With `first`, what those flags make of a function is the original.
@@ -292,20 +330,7 @@ impl Prepared {
         first: Option<&[String]>,
         flags: Vec<String>,
     ) -> Result<Vec<Trial>, AllocError> {
-        let wanted: Vec<usize> =
-            (0..self.failed.len()).filter(|&index| self.failed[index].is_none()).collect();
-        let run = |flags: &[String]| {
-            Ok::<_, AllocError>(
-                self.llc
-                    .run_each(
-                        &self.module,
-                        &self.tagged,
-                        wanted.clone(),
-                        &[&self.flags, flags].concat(),
-                    )?
-                    .1,
-            )
-        };
+        let run = |flags: &[String]| self.outputs(self.ready().collect(), flags);
         let (mut originals, results) =
             (first.map(run).transpose()?.into_iter().flatten(), run(&flags)?);
         let stage = Arc::new(Stage {
@@ -319,6 +344,7 @@ impl Prepared {
                 stage: stage.clone(),
                 index,
                 outcome,
+                complaint: None,
             })
         };
         Ok(results.into_iter().enumerate().map(trial).collect())

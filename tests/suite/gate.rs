@@ -24,7 +24,8 @@ fn a_reference_excuses_only_the_cases_that_it_fails_on() {
     let same = against(CALLS);
     assert!(same.passed && same.summary.shared > 0);
     assert_eq!(against(NONE).status(), Status::Findings);
-    let other = against(|function, _| assert!(!has_call(function) || function.insts.len() % 2 == 0));
+    let other =
+        against(|function, _| assert!(!has_call(function) || function.insts.len() % 2 == 0));
     assert!(!other.passed && other.summary.shared > 0);
 }
 

@@ -8,11 +8,23 @@ use strum::IntoEnumIterator;
 
 use crate::{Judge, Judgement};
 
+/// How many instructions cost llc about as much as starting it does.
+const LOOK_AHEAD: usize = 400;
+
+/// What llc did with a case, and the case's share of the time.
+struct Ready {
+    case: Case,
+    trial: Trial,
+    time: Duration,
+}
+
 pub(crate) struct LlvmAllocator {
     llc: Llc,
     regalloc: Regalloc,
-    /// The results for the cases that come next, and each one's share of the time.
-    ready: Vec<(Case, Trial, Duration)>,
+    /// The results for the cases that come next.
+    batch: Vec<Ready>,
+    /// Those for the candidates that a reduction may come to.
+    ahead: Vec<Ready>,
 }
 
 /// Runs the allocators on the cases that they will be asked for next. A batch that fails as a whole
@@ -20,51 +32,76 @@ pub(crate) struct LlvmAllocator {
 pub(crate) fn prepare(allocators: &mut [&mut LlvmAllocator], cases: impl Iterator<Item = Case>) {
     let Some(llc) = allocators.first().map(|allocator| allocator.llc.clone()) else { return };
     let cases: Vec<Case> = cases.collect();
-    allocators.iter_mut().for_each(|allocator| allocator.ready.clear());
+    allocators.iter_mut().for_each(|allocator| allocator.batch.clear());
     for arch in Arch::iter() {
         let cases: Vec<&Case> =
             cases.iter().filter(|case| arch_of(&case.machine) == Ok(arch)).collect();
         let prepared = (!cases.is_empty()).then(|| Prepared::generate(&llc, arch, &cases));
         let Some(Ok(prepared)) = prepared else { continue };
         for allocator in &mut *allocators {
-            let start = Instant::now();
-            let trials = prepared.allocate(allocator.regalloc).unwrap_or_default();
-            let share = start.elapsed() / cases.len() as u32;
-            allocator.ready.extend(
-                cases.iter().zip(trials).map(|(&case, trial)| (case.clone(), trial, share)),
-            );
+            allocator.batch.extend(allocator.allocate(&prepared, &cases).unwrap_or_default());
         }
+    }
+}
+
+impl Ready {
+    fn is_for(&self, case: &Case) -> bool {
+        arch_of(&case.machine) == Ok(self.trial.arch()) && self.case.function == case.function
     }
 }
 
 impl LlvmAllocator {
     pub fn new(llc: Llc, regalloc: Regalloc) -> Self {
-        Self { llc, regalloc, ready: Vec::new() }
+        Self { llc, regalloc, batch: Vec::new(), ahead: Vec::new() }
     }
 
     pub fn pass(&self) -> Pass {
         Pass::Allocator(self.regalloc)
     }
 
-    pub fn attempt(&mut self, judge: &Judge, case: &Case) -> (Judgement, Duration) {
+    pub fn attempt(&self, judge: &Judge, case: &Case) -> (Judgement, Duration) {
         let failed = |error| judge.assess(case, Err(error));
-        match self.trial(case) {
-            Ok((trial, time)) => (super::judge_trial(judge, &trial, &self.pass(), failed), time),
-            Err(error) => (failed(error), Duration::ZERO),
+        let judged = |ready: &Ready| {
+            (super::judge_trial(judge, &ready.trial, &self.pass(), failed), ready.time)
+        };
+        match self.ready(case) {
+            Some(ready) => judged(ready),
+            None => self
+                .run(&[case])
+                .map_or_else(|error| (failed(error), Duration::ZERO), |alone| judged(&alone[0])),
         }
     }
 
-    fn trial(&mut self, case: &Case) -> Result<(Trial, Duration), AllocError> {
-        let same = |ready: &Case| {
-            ready.function == case.function && std::sync::Arc::ptr_eq(&ready.machine, &case.machine)
-        };
-        if let Some(at) = self.ready.iter().position(|(ready, ..)| same(ready)) {
-            let (_, trial, time) = self.ready.swap_remove(at);
-            return Ok((trial, time));
+    /// Unless the result for `case` is ready, gets it along with those for some `later` cases.
+    pub fn look_ahead(&mut self, case: &Case, later: &mut dyn Iterator<Item = Case>) {
+        if self.ready(case).is_none() {
+            let later = later.take(LOOK_AHEAD / (case.function.insts.len() + 8));
+            let later: Vec<Case> =
+                later.filter(|other| arch_of(&other.machine) == arch_of(&case.machine)).collect();
+            self.ahead =
+                self.run(&[case].into_iter().chain(&later).collect::<Vec<_>>()).unwrap_or_default();
         }
+    }
+
+    fn ready(&self, case: &Case) -> Option<&Ready> {
+        self.batch.iter().chain(&self.ahead).find(|ready| ready.is_for(case))
+    }
+
+    /// The cases are for one target.
+    fn run(&self, cases: &[&Case]) -> Result<Vec<Ready>, AllocError> {
         let arch =
-            arch_of(&case.machine).map_err(|why| AllocError::Unsupported(why.to_string()))?;
-        let (prepared, start) = (Prepared::generate(&self.llc, arch, &[case])?, Instant::now());
-        Ok((prepared.allocate(self.regalloc)?.remove(0), start.elapsed()))
+            arch_of(&cases[0].machine).map_err(|why| AllocError::Unsupported(why.to_string()))?;
+        self.allocate(&Prepared::generate(&self.llc, arch, cases)?, cases)
+    }
+
+    fn allocate(&self, prepared: &Prepared, cases: &[&Case]) -> Result<Vec<Ready>, AllocError> {
+        let start = Instant::now();
+        let trials = prepared.allocate(self.regalloc)?;
+        let time = start.elapsed() / cases.len() as u32;
+        Ok(cases
+            .iter()
+            .zip(trials)
+            .map(|(&case, trial)| Ready { case: case.clone(), trial, time })
+            .collect())
     }
 }

@@ -109,11 +109,17 @@ impl CheckLlvm {
     }
 
     /// Takes a file through passes that share their input.
-    fn through<'a>(&self, llc: &Llc, path: &Path, passes: &[&'a Pass]) -> Result<Vec<Run<'a>>, Error> {
+    fn through<'a>(
+        &self,
+        llc: &Llc,
+        path: &Path,
+        passes: &[&'a Pass],
+    ) -> Result<Vec<Run<'a>>, Error> {
         let prepared = Prepared::read(llc, path, &self.flags, passes[0])?;
         let run = |&pass: &&'a Pass| {
             let start = Instant::now();
-            let trials = prepared.run(pass).map_err(|error| regproof_llvm::Error::refused(path, error))?;
+            let trials =
+                prepared.run(pass).map_err(|error| regproof_llvm::Error::refused(path, error))?;
             Ok(Run { pass, time: start.elapsed() / trials.len().max(1) as u32, trials })
         };
         passes.par_iter().map(run).collect()

@@ -27,7 +27,7 @@ fn judge_trial(
     judge: &Judge,
     trial: &Trial,
     pass: &Pass,
-    failed: impl FnOnce(AllocError) -> Judgement,
+    failed: impl Fn(AllocError) -> Judgement,
 ) -> Judgement {
     let mut evidence = Evidence::default();
     let mut judgement = match trial.translate() {
@@ -48,6 +48,9 @@ fn judge_trial(
             judgement
         }
     };
+    if let Some(complaint) = trial.complaint().filter(|_| !judgement.verdict.is_finding()) {
+        (judgement, evidence.usage) = (failed(complaint.clone()), None);
+    }
     if judgement.verdict == Verdict::Wrong && !pass.is_modelled() {
         judgement.verdict = Verdict::Unknown;
         judgement.message =

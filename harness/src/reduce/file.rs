@@ -129,7 +129,7 @@ fn by_command(case: &Case, command: &str, out_of_time: &dyn Fn() -> bool) -> Res
         return Err(Error::NothingToReduce(why.trim_end().into()));
     }
     let mut error = None;
-    let reduced = super::reduce(case, out_of_time, &mut |candidate| match run(candidate) {
+    let reduced = super::reduce(case, out_of_time, &mut |candidate, _| match run(candidate) {
         Ok(output) => output.status.success(),
         Err(failure) => {
             error.get_or_insert(failure);

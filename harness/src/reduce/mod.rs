@@ -23,6 +23,10 @@ pub use file::{Reduction, Test};
 /// A change to a draft, which gives `None` if it does not apply.
 type Step = Box<dyn Fn(&mut Draft) -> Option<()>>;
 
+/// Whether a candidate is interesting. It also gets those that will follow if it is not, which are
+/// made only if it looks at them.
+pub(crate) type Predicate<'a> = dyn FnMut(&Case, &mut dyn Iterator<Item = Case>) -> bool + 'a;
+
 /// Proposes steps.
 type Pass = fn(&Draft) -> Vec<Step>;
 
@@ -47,14 +51,14 @@ struct Reducer<'a> {
     /// The hashes of the candidates that have been tried.
     tried: FxHashSet<u64>,
     out_of_time: &'a dyn Fn() -> bool,
-    test: &'a mut dyn FnMut(&Case) -> bool,
+    test: &'a mut Predicate<'a>,
 }
 
 /// The last case that `test` accepted, or the one given if it accepted none.
-pub(crate) fn reduce(
+pub(crate) fn reduce<'a>(
     case: &Case,
-    out_of_time: &dyn Fn() -> bool,
-    test: &mut dyn FnMut(&Case) -> bool,
+    out_of_time: &'a dyn Fn() -> bool,
+    test: &'a mut Predicate<'a>,
 ) -> Case {
     let judge = Judge::new([Oracle::Checker]);
     let mut reducer = Reducer {
@@ -67,7 +71,7 @@ pub(crate) fn reduce(
         out_of_time,
         test,
     };
-    reducer.attempt(&step(|_| Some(())));
+    reducer.attempt(&step(|_| Some(())), &[]);
     let mut stage = 0;
     while stage < STAGES.len() && !out_of_time() {
         let changed =
@@ -81,7 +85,7 @@ impl Reducer<'_> {
     fn run(&mut self, pass: Pass) -> bool {
         let (mut steps, mut next, mut changed) = (pass(&self.best), 0, false);
         while next < steps.len() && !(self.out_of_time)() {
-            if self.attempt(&steps[next]) {
+            if self.attempt(&steps[next], &steps[next + 1..]) {
                 (steps, changed) = (pass(&self.best), true);
             } else {
                 next += 1;
@@ -90,13 +94,17 @@ impl Reducer<'_> {
         changed
     }
 
-    fn attempt(&mut self, step: &Step) -> bool {
-        let mut draft = self.best.clone();
-        let Some(case) = step(&mut draft).and_then(|()| draft.settle()) else { return false };
+    fn attempt(&mut self, step: &Step, later: &[Step]) -> bool {
+        let apply = |step: &Step| {
+            let mut draft = self.best.clone();
+            let case = step(&mut draft).and_then(|()| draft.settle())?;
+            Some((draft, case))
+        };
+        let Some((draft, case)) = apply(step) else { return false };
         let accepted = self.tried.insert(draft.identity())
             && Features::of(&case.machine, &case.function).beyond(self.features) == Features::NONE
             && (!self.needs_witness || self.judge.witness(&case).is_ok())
-            && (self.test)(&case);
+            && (self.test)(&case, &mut later.iter().filter_map(apply).map(|(_, case)| case));
         if accepted {
             (self.best, self.best_case) = (draft, Some(case));
         }

@@ -92,10 +92,15 @@ impl<'a> Function<'a> {
         let frame = Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?;
         let labels = body.lines().filter_map(|line| line.trim_start().strip_prefix("bb."));
         let classes = head.lines().filter_map(|line| {
- let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
- Some((id, rest.split([',', ' ']).next()?))
-});
-let mut function = Self { frame, classes: classes.collect(), blocks: Vec::new(), positions: labels.map(digits).zip(0..).collect() };
+            let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
+            Some((id, rest.split([',', ' ']).next()?))
+        });
+        let mut function = Self {
+            frame,
+            classes: classes.collect(),
+            blocks: Vec::new(),
+            positions: labels.map(digits).zip(0..).collect(),
+        };
         let mut in_bundle = false;
         for line in body.lines().map(str::trim) {
             let unreadable = || Unsupported::Syntax(line.into());

@@ -18,18 +18,18 @@ mod original;
 mod pair;
 mod place;
 mod remat;
+mod search;
 mod side;
 mod step;
 
-use regproof_ir::{Allocation, Case, Site};
-use regproof_oracle::{Outcome, Subject, checker};
+use regproof_ir::{Allocation, Case};
 use rustc_hash::FxHashMap;
 
 use crate::Unsupported;
 use crate::mir::{Document, Function};
 use crate::tables::Tables;
 use explain::Origins;
-use model::Model;
+use search::Guess;
 use side::Side;
 
 /// A function from before and after a pass, as a case.
@@ -59,46 +59,6 @@ pub fn translate<'a>(
     }
     let remats = old.has_virtual_registers();
     let (old, new) = (Side::read(tables, &old, remats)?, Side::read(tables, &new, remats)?);
-    let pairs = (0..old.blocks.len())
-        .map(|block| pair::pair(&old, &new, block))
-        .collect::<Result<Vec<_>, _>>()?;
-
-    // Nothing in the text says that two operands have traded places. An op's reads are right or
-    // wrong whatever any other op reads, so each op that fails is tried the other ways in turn.
-    let (mut choices, mut exhausted) = (Choices::default(), false);
-    loop {
-        let (mut case, origins) = Model::new(&old, &new).build(&before.name, &pairs, &choices)?;
-        let allocation = case.allocation.take().unwrap_or_default();
-        let open = !exhausted && origins.insts.iter().any(|origin| origin.readings > 1);
-        let failing = open
-            .then(|| failing_read(&case, &allocation))
-            .flatten()
-            .map(|inst| &origins.insts[inst]);
-        match failing
-            .filter(|origin| origin.readings > 1)
-            .and_then(|origin| Some((origin.after.as_ref()?.start, origin.readings)))
-        {
-            Some((op, readings)) => {
-                let choice = choices.entry(op).or_default();
-                *choice = (*choice + 1) % readings;
-                exhausted = *choice == 0;
-            }
-            None => {
-                let doubtful =
-                    origins.insts.position(|origin| origin.doubtful).filter(|_| !exhausted);
-                return match doubtful {
-                    Some(inst) => {
-                        Err(Unsupported::Commuted(case.function.insts[inst].opcode.to_string()))
-                    }
-                    None => Ok(Translation { case, allocation, origins, texts: [before, after] }),
-                };
-            }
-        }
-    }
-}
-
-fn failing_read(case: &Case, allocation: &Allocation) -> Option<regproof_ir::InstId> {
-    let subject = Subject::new(&case.machine, &case.function, allocation).ok()?;
-    let Outcome::Wrong(fault) = checker::check(&subject) else { return None };
-    if let Site::Operand(inst, _) = fault.site() { Some(inst) } else { None }
+    let Guess { case, allocation, origins, .. } = search::best(&before.name, &old, &new)?;
+    Ok(Translation { case, allocation, origins, texts: [before, after] })
 }

@@ -131,7 +131,7 @@ impl<'s, 'a> Model<'s, 'a> {
         name: &str,
         pairs: &[Vec<Pair<'a>>],
         choices: &Choices,
-    ) -> Result<(Case, Origins), Unsupported> {
+    ) -> Result<(Case, Allocation, Origins), Unsupported> {
         let mut blocks = self.blocks(pairs, choices)?;
         let first_constant = self.function.insts.next_idx();
         for inst in std::mem::take(&mut self.constants) {
@@ -156,8 +156,6 @@ impl<'s, 'a> Model<'s, 'a> {
         function.validate(&machine).map_err(|invalid| {
             Unsupported::Model(self.origins.in_mir_terms(&invalid.defect.to_string()))
         })?;
-        let mut case = Case::new(Arc::new(machine), function);
-        case.allocation = Some(self.allocation);
-        Ok((case, self.origins))
+        Ok((Case::new(Arc::new(machine), function), self.allocation, self.origins))
     }
 }

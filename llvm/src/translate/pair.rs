@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use super::Choices;
 use super::side::Side;
 use super::step::{Nature, Op, Operand, Step, all_match};
 use crate::Unsupported;
@@ -27,6 +28,8 @@ pub struct Pair<'a> {
     pub after: usize,
     /// As written first, if that is possible.
     pub readings: Vec<Reading<'a>>,
+    /// If the op has lost its tag and may be one of several: the start of its text, and how many.
+    pub rivals: Option<(usize, usize)>,
 }
 
 /// The ways to write an op: its opcode, its operands, and whether that is doubtful.
@@ -98,11 +101,12 @@ fn readings<'a>(arch: Arch, before: &Op<'a>, after: &Op<'a>) -> Vec<Reading<'a>>
 }
 
 /// Pairs the ops of a block, in order. One from before that has no partner is deleted, and one from
-/// after gives results that stand for nothing.
+/// after gives results that stand for nothing. `skips` says how many partners an op passes over.
 pub fn pair<'a>(
     before: &Side<'a>,
     after: &Side<'a>,
     block: usize,
+    skips: &Choices,
 ) -> Result<Vec<Pair<'a>>, Unsupported> {
     let (arch, mut pairs, mut next) = (before.tables.arch, Vec::new(), 0);
     let (old, new) = (partnered(&before.blocks[block]), partnered(&after.blocks[block]));
@@ -119,13 +123,17 @@ pub fn pair<'a>(
             candidates.filter(|(_, (_, other))| op.tag.is_none() || other.tag == op.tag).peekable();
         let namesake =
             candidates.peek().map(|&(_, &(_, other))| other).filter(|_| op.tag.is_some());
-        let found = candidates.find_map(|(index, &(from, other))| {
+        let fitting = candidates.filter_map(|(index, &(from, other))| {
             let readings = readings(arch, other, op);
-            (!readings.is_empty()).then_some((index, Pair { before: from, after: at, readings }))
+            (!readings.is_empty())
+                .then_some((index, Pair { before: from, after: at, readings, rivals: None }))
         });
+        let fitting: Vec<_> = fitting.take(if op.tag.is_some() { 1 } else { usize::MAX }).collect();
+        let rivals = (fitting.len() > 1).then_some((op.span.start, fitting.len()));
+        let found = fitting.into_iter().nth(skips.get(&op.span.start).copied().unwrap_or(0));
         match (found, namesake) {
             (Some((index, pair)), _) => {
-                pairs.push(pair);
+                pairs.push(Pair { rivals, ..pair });
                 next = index + 1;
             }
             (None, Some(other))

@@ -111,8 +111,15 @@ impl<'a> Cells<'a> {
             slots: FxHashMap::default(),
         };
         for register in function.insts().flat_map(|inst| inst.registers()) {
-            let class = || register.class.or_else(|| function.classes.get(register.name.strip_prefix('%')?).copied());
-let Some(name) = (!cells.virtuals.contains_key(register.name)).then(class).flatten() else { continue };
+            let class = || {
+                register
+                    .class
+                    .or_else(|| function.classes.get(register.name.strip_prefix('%')?).copied())
+            };
+            let Some(name) = (!cells.virtuals.contains_key(register.name)).then(class).flatten()
+            else {
+                continue;
+            };
             let class =
                 tables.class(name).filter(|&class| tables.classes[class].bytes <= MAX_BYTES);
             let class = class.ok_or_else(|| Unsupported::Class(name.into()))?;

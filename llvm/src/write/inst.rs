@@ -43,7 +43,7 @@ fn idioms(arch: Arch) -> Idioms {
         Arch::AArch64 => Idioms {
             call: "BL",
             jump: "B {}",
-            branch: "Bcc 0, {}, implicit undef $nzcv",
+            branch: "$wzr = SUBSWrr $wzr, $wzr, implicit-def $nzcv\n    Bcc 0, {}, implicit $nzcv",
             switch: "BR undef $x0",
             returns: "RET_ReallyLR",
         },
@@ -339,8 +339,10 @@ impl Writer<'_> {
             return self.copy(inst);
         }
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
-        let known = inst.opcode != "INLINEASM" && tables.form(&inst.opcode)
-            .is_some_and(|form| !form.terminator && form.call == inst.call.is_some());
+        let known = inst.opcode != "INLINEASM"
+            && tables
+                .form(&inst.opcode)
+                .is_some_and(|form| !form.terminator && form.call == inst.call.is_some());
         let callee = || inst.call.map(|_| "&callee".into());
         if !(known && self.real(inst, &inst.opcode, &mut all, callee()).is_some()) {
             let called = inst
