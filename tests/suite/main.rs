@@ -11,3 +11,4 @@ mod planted;
 mod properties;
 mod reducer;
 mod sandbox;
+mod stored;

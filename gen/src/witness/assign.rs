@@ -2,7 +2,7 @@
 //! and ties defeat it.
 
 use index_vec::IndexVec;
-use regproof_ir::{ClassId, Constraint, Inst, Machine, Operand, Reg, Rest, Timing, UnitSet, Value};
+use regproof_ir::{ClassId, Constraint, Inst, Location, Machine, Operand, Reg, Rest, Timing, UnitSet, Value};
 use smallvec::SmallVec;
 
 /// The search gives up after trying this many registers.
@@ -14,6 +14,8 @@ struct Item<'a> {
     /// The item whose register it takes: itself, if it has the choice.
     leader: usize,
     in_memory: bool,
+    /// A `new` use or another predicated write shares its register, which must be a real one.
+    linked: bool,
     reg: Option<Reg>,
 }
 
@@ -59,7 +61,7 @@ pub fn assign(
         search.items.extend((base..).zip(&inst.operands).map(|(leader, operand)| Item {
             operand,
             leader,
-            in_memory: false,
+            in_memory: false, linked: false,
             reg: None,
         }));
         for (index, operand) in (base..).zip(&inst.operands) {
@@ -73,8 +75,9 @@ pub fn assign(
                     && (found.var, found.part) == (operand.var, operand.part)
                     && (operand.new || (operand.writes() && inst.excludes(other)))
             };
-            for partner in
-                [operand.reused().map(|input| base + input), earlier().position(is_partner)]
+            let link = earlier().position(is_partner);
+search.items[index].linked = link.is_some();
+for partner in [operand.reused().map(|input| base + input), link]
                     .into_iter()
                     .flatten()
             {
@@ -189,8 +192,7 @@ impl<'a> Search<'a> {
             .into_iter()
             .zip(self.live)
             .all(|(holds, live)| !holds || !machine[reg].footprint.intersects(live));
-        allowed
-            && survives
+        allowed && !(item.linked && machine.is_memory(Location::Reg(reg))) && survives
             && spares_physical
             && (operand.rest != Rest::Zeroing
                 || zeroed_whole(machine, class, operand, reg).is_some())

@@ -1,5 +1,6 @@
 //! MIR as llc prints it. A user's own file goes through llc first, so only that form is read here.
 
+mod debug;
 mod extract;
 mod function;
 mod inst;
