@@ -37,6 +37,20 @@ has_z3() {
     [ -n "${Z3_LIBRARY_PATH_OVERRIDE:-}" ] || echo 'int main(void) { return 0; }' | cc -x c - -lz3 -o /dev/null
 }
 
+has_llc() {
+    compgen -c llc- | grep -qE '^llc-(19|[2-9][0-9])$' || llc --version | grep -qE 'LLVM version (19|[2-9][0-9])'
+}
+
+# Asks for the newest LLVM that the distribution has, unless there is an llc already.
+need_llc() {
+    has_llc >/dev/null 2>&1 && return
+    local release
+    for release in 22 21 20 19; do
+        apt-cache show "llvm-$release" >/dev/null 2>&1 && break
+    done
+    missing+=("llvm-$release")
+}
+
 command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
 need build-essential command -v cc
 need libz3-dev has_z3
@@ -44,6 +58,11 @@ need libz3-dev has_z3
 case ${1:-} in
 test)
     need python3 command -v python3
+    need_llc
+    if [[ " $* " = *" --include-ignored "* ]]; then
+        need llvm-19 command -v llc-19
+        need llvm-22 command -v llc-22
+    fi
     install_missing
     exec cargo test "${manifest[@]}" --workspace "${@:2}"
     ;;
@@ -57,6 +76,9 @@ regalloc2)
     exec "$root/adapters/regalloc2/build.sh" "${@:2}"
     ;;
 *)
+    if [[ ${1:-} = llvm || $* =~ llvm-(greedy|basic|fast|pbqp) ]] && [[ $* != *--llc* ]]; then
+        need_llc
+    fi
     install_missing
     binary=${CARGO_TARGET_DIR:-$root/target}/release/regproof
     quiet=(--quiet)

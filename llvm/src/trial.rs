@@ -182,9 +182,10 @@ impl Prepared {
                 stops.iter().map(|stop| run(&[flags, stop].concat(), "-debug-pass=Arguments"));
             let stopped = attempts
                 .find(|attempt| !attempt.as_ref().is_ok_and(|(_, said)| said.contains(LATE_PASS)));
-            let (mut module, _) = stopped.ok_or_else(|| Error::NotInPipeline(path.into(), pass.to_string()))??;
-module.strip_debug_info();
-module
+            let (mut module, _) =
+                stopped.ok_or_else(|| Error::NotInPipeline(path.into(), pass.to_string()))??;
+            module.strip_debug_info();
+            module
         };
         let arch = Arch::of_triple(module.triple())
             .ok_or_else(|| Error::Target(path.into(), module.triple().into()))?;

@@ -124,7 +124,9 @@ fn the_python_example_is_right() {
 
 #[test]
 fn predicated_writes_that_are_fixed_to_memory_have_no_witness() {
-    let case = std::fs::read_to_string(project("corpus/hexagon/predicated-pair-in-memory.rp")).unwrap();
-    let (case, _) = regproof::ir::Case::from_text("f.rp", &case.replace("any", "fixed(s0)")).unwrap();
+    let case =
+        std::fs::read_to_string(project("corpus/hexagon/predicated-pair-in-memory.rp")).unwrap();
+    let (case, _) =
+        regproof::ir::Case::from_text("f.rp", &case.replace("any", "fixed(s0)")).unwrap();
     assert!(regproof_gen::witness(&case.machine, &case.function).is_err());
 }

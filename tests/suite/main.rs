@@ -5,6 +5,7 @@ mod command_line;
 mod corpus;
 mod formats;
 mod gate;
+mod llvm;
 mod misbehaviour;
 mod overlap;
 mod planted;

@@ -23,19 +23,25 @@ fn a_machine() {
 
 #[test]
 fn a_dump() {
-    let ran = Sandbox::new().run("check --allocator regalloc2-ion {}", &[&stored("regalloc2-0.15.bin")]);
+    let ran =
+        Sandbox::new().run("check --allocator regalloc2-ion {}", &[&stored("regalloc2-0.15.bin")]);
     ran.exits(1).says("gave_up");
 }
 
 #[test]
 fn a_campaign() {
     let merged = Sandbox::new().run("report --json {}", &[&stored("campaign-1")]).json();
-    assert_eq!([&merged["cases"], &merged["results"]["verified"], &merged["findings"][0]["count"]], [8, 6, 2]);
+    assert_eq!(
+        [&merged["cases"], &merged["results"]["verified"], &merged["findings"][0]["count"]],
+        [8, 6, 2]
+    );
 }
 
 #[test]
 fn a_baseline() {
     let fill = [&*project("corpus/moves"), &stored("baseline-1.json")];
-    let gated = Sandbox::new().run("gate {} --allocator greedy --cases 1 --json --baseline {}", &fill).json();
+    let gated = Sandbox::new()
+        .run("gate {} --allocator greedy --cases 1 --json --baseline {}", &fill)
+        .json();
     assert!(!gated["costs"].as_array().unwrap().is_empty(), "{gated}");
 }

@@ -2,7 +2,9 @@
 //! and ties defeat it.
 
 use index_vec::IndexVec;
-use regproof_ir::{ClassId, Constraint, Inst, Location, Machine, Operand, Reg, Rest, Timing, UnitSet, Value};
+use regproof_ir::{
+    ClassId, Constraint, Inst, Location, Machine, Operand, Reg, Rest, Timing, UnitSet, Value,
+};
 use smallvec::SmallVec;
 
 /// The search gives up after trying this many registers.
@@ -61,7 +63,8 @@ pub fn assign(
         search.items.extend((base..).zip(&inst.operands).map(|(leader, operand)| Item {
             operand,
             leader,
-            in_memory: false, linked: false,
+            in_memory: false,
+            linked: false,
             reg: None,
         }));
         for (index, operand) in (base..).zip(&inst.operands) {
@@ -76,10 +79,8 @@ pub fn assign(
                     && (operand.new || (operand.writes() && inst.excludes(other)))
             };
             let link = earlier().position(is_partner);
-search.items[index].linked = link.is_some();
-for partner in [operand.reused().map(|input| base + input), link]
-                    .into_iter()
-                    .flatten()
+            search.items[index].linked = link.is_some();
+            for partner in [operand.reused().map(|input| base + input), link].into_iter().flatten()
             {
                 search.join(index, partner);
             }
@@ -192,7 +193,9 @@ impl<'a> Search<'a> {
             .into_iter()
             .zip(self.live)
             .all(|(holds, live)| !holds || !machine[reg].footprint.intersects(live));
-        allowed && !(item.linked && machine.is_memory(Location::Reg(reg))) && survives
+        allowed
+            && !(item.linked && machine.is_memory(Location::Reg(reg)))
+            && survives
             && spares_physical
             && (operand.rest != Rest::Zeroing
                 || zeroed_whole(machine, class, operand, reg).is_some())
