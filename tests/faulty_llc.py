@@ -18,7 +18,7 @@ REGISTER = re.compile(r"\$([a-z]+\d*[dwb]?)\b")
 FAMILIES = [
     "rax rbx rcx rdx rsi rdi r8 r9 r12 r13".split(),
     "eax ebx ecx edx esi edi r8d r9d r12d r13d".split(),
-    *([f"{letter}{number}" for number in range(12)] for letter in ("x", "w", "xmm")),
+    *([f"{letter}{number}" for number in range(29)] for letter in "xw"),
 ]
 HEXAGON_FAMILY = [f"r{number}" for number in range(28)]
 NARROWER = {
@@ -56,13 +56,14 @@ class Function:
         return REGISTER.sub(rename, line).replace(opcode, narrow)
 
     def wrong_register(self, line: str) -> str | None:
-        """In the last explicit input of an instruction that stores."""
-        inputs = list(re.finditer(r"(?<!undef )renamable \$(\w+)", line.split("implicit")[0]))
-        if "(store" not in line or self.slot(line) or not inputs:
+        """In an explicit input of an instruction that stores."""
+        inputs = re.finditer(r"(?<!undef )renamable \$(\w+)", line.split("implicit")[0])
+        choices = [(found, name) for found in inputs for family in self.families if found[1] in family for name in family]
+        choices = [(found, name) for found, name in choices if name != found[1]]
+        if "store (" not in line or " = " in line or self.slot(line) or not choices:
             return None
-        last = inputs[-1]
-        others = [name for family in self.families if last[1] in family for name in family if name != last[1]]
-        return line[: last.start(1)] + random.choice(others) + line[last.end(1) :] if others else None
+        found, name = random.choice(choices)
+        return line[: found.start(1)] + name + line[found.end(1) :]
 
     def wrong_remat(self, line: str) -> str | None:
         found = re.search(r"= (?:MOV32ri|MOV64ri|MOVi32imm|MOVi64imm|A2_tfrsi) (-?\d+)", line)

@@ -52,7 +52,10 @@ done:
 caught:
   %pad = landingpad { ptr, i32 } cleanup
   %kind = extractvalue { ptr, i32 } %pad, 1
-  %result = xor i32 %kind, %sum
+  %thrown = extractvalue { ptr, i32 } %pad, 0
+  %code = load i32, ptr %thrown
+  %both = add i32 %kind, %code
+  %result = xor i32 %both, %sum
   ret i32 %result
 }
 

@@ -92,7 +92,7 @@ fn a_swap_of_lanes_that_is_done_in_place_is_wrong() {
     let sandbox = Sandbox::new();
     wrap(
         &sandbox,
-        r#"$LLC "$@" && if [[ $* = *run-pass=register-coalescer* ]]; then sed -i 's/undef %1/%1/; s/%1/%0/g' "${@: -1}"; fi"#,
+        r#"$LLC "${@/register-coalescer/none}" && if [[ $* = *run-pass=register-coalescer* ]]; then sed -i 's/undef %1/%1/; s/%1/%0/g' "${@: -1}"; fi"#,
     );
     for oracle in ["checker", "smt"] {
         let words = "llvm {} --pass register-coalescer --llc ./llc --oracle {}";

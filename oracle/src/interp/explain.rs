@@ -34,6 +34,12 @@ impl Mismatch {
             false => format!("bits {}..{} of {place} hold", low * 8, high * 8),
         };
         let content = match found.origin {
+            Origin::Entry
+                if found.writer == Writer::Nobody
+                    && inst.operands[self.operand].value().is_none() =>
+            {
+                "what it held on entry".into()
+            }
             Origin::Entry if found.writer == Writer::Nobody => {
                 "no value: nothing has written it".into()
             }
@@ -62,15 +68,15 @@ impl Mismatch {
         fault.labels[0].text = format!("expected {name}");
         let visited = path.blocks(function);
         fault.path = Some(path);
-        let stranded = subject.allocation.edits.iter_enumerated().rev().find(|(_, (point, edit))| {
-matches!((point, edit), (Point::Past(block), Edit::Move(moved)) if visited.contains(block) && moved.to == self.location)
-});
-        if let Some((edit, _)) = stranded {
+        let fills = |edit: &Edit| matches!(edit, Edit::Move(moved) if moved.to == self.location);
+        let never_runs =
+            |point: &Point| matches!(point, Point::Past(block) if visited.contains(block));
+        let edits = &subject.allocation.edits;
+        if let Some(edit) = edits.rposition(|(point, edit)| never_runs(point) && fills(edit)) {
             fault =
                 fault.also(Site::Edit(edit), "this stands after the terminator, and never runs");
         }
-        let carried = matches!(found.writer, Writer::Edit(edit) if matches!(
-&subject.allocation.edits[edit].1, Edit::Move(moved) if moved.to == self.location));
+        let carried = matches!(found.writer, Writer::Edit(edit) if fills(&edits[edit].1));
         let verb =
             if found.origin == Origin::Rubbish && !carried { "destroyed" } else { "written" };
         match found.writer {
