@@ -176,7 +176,7 @@ impl Prepared {
             flags.iter().filter(|flag| !chooses_passes(flag)).cloned().collect();
         let module = if is_mir {
             common.extend(target_flags(&String::from_utf8_lossy(&bytes), flags));
-            run(&common, "-x=mir -run-pass=none")?.0
+            patient.reprint(path, &bytes, &common).map_err(refused)?
         } else {
             let mut attempts =
                 stops.iter().map(|stop| run(&[flags, stop].concat(), "-debug-pass=Arguments"));

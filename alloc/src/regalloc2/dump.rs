@@ -59,6 +59,7 @@ struct WithOutput {
 #[derive(Deserialize)]
 struct Keys {
     regproof: Option<serde::de::IgnoredAny>,
+    machine: Option<serde::de::IgnoredAny>,
     machine_env: Option<serde::de::IgnoredAny>,
     function: Option<serde::de::IgnoredAny>,
 }
@@ -110,7 +111,7 @@ impl Dump {
             Keys { regproof: None, machine_env: Some(_), .. } => {
                 serde_json::from_str(json).map(|function| WithOutput { function, output: None })
             }
-            Keys { regproof: None, function: Some(_), .. } => serde_json::from_str(json),
+            Keys { regproof: None, machine: None, function: Some(_), .. } => serde_json::from_str(json),
             _ => return None,
         };
         Some(read.map_err(|error| ReadError::new(file, error)).and_then(
