@@ -202,13 +202,23 @@ impl Llc {
     }
 
     /// A MIR file as llc prints it. `text` is what the file holds.
-    pub(crate) fn reprint(&self, path: &Path, text: &[u8], flags: &[String]) -> Result<Module, AllocError> {
+    pub(crate) fn reprint(
+        &self,
+        path: &Path,
+        text: &[u8],
+        flags: &[String],
+    ) -> Result<Module, AllocError> {
         // llc does not see the end of a last line that has no line feed.
         let not_run = |error: std::io::Error| AllocError::NotRun(error.to_string());
         let copy = tempfile::Builder::new().suffix(".mir").tempfile().map_err(not_run)?;
         std::fs::write(copy.path(), [text, b"\n"].concat()).map_err(not_run)?;
-        match self.run(copy.path(), &[flags, &["-run-pass=none".into()]].concat()).map_err(|failure| failure.error) {
-            Err(AllocError::Unsupported(said)) => Err(AllocError::Unsupported(said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy()))),
+        match self
+            .run(copy.path(), &[flags, &["-run-pass=none".into()]].concat())
+            .map_err(|failure| failure.error)
+        {
+            Err(AllocError::Unsupported(said)) => Err(AllocError::Unsupported(
+                said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy()),
+            )),
             result => Ok(result?.0),
         }
     }

@@ -111,7 +111,9 @@ impl Dump {
             Keys { regproof: None, machine_env: Some(_), .. } => {
                 serde_json::from_str(json).map(|function| WithOutput { function, output: None })
             }
-            Keys { regproof: None, machine: None, function: Some(_), .. } => serde_json::from_str(json),
+            Keys { regproof: None, machine: None, function: Some(_), .. } => {
+                serde_json::from_str(json)
+            }
             _ => return None,
         };
         Some(read.map_err(|error| ReadError::new(file, error)).and_then(

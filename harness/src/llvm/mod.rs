@@ -18,6 +18,8 @@ pub(crate) struct Evidence {
     pub usage: Option<Usage>,
     /// The fault, drawn on the MIR.
     pub drawn: Option<String>,
+    /// What tells the fault from others of its rule, if that needs no reduction.
+    pub circumstance: Option<String>,
     /// If it is a finding, the function as a test for LLVM.
     pub test: Option<String>,
 }
@@ -42,6 +44,7 @@ fn judge_trial(
                 (Verdict::Wrong, Some(fault)) => {
                     let (message, drawn) = translation.explain(fault, &pass.to_string());
                     (judgement.message, evidence.drawn) = (message, Some(drawn));
+evidence.circumstance = translation.circumstance(fault);
                 }
                 _ => {}
             }

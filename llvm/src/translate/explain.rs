@@ -13,7 +13,7 @@ use regproof_oracle::{Fault, Rule};
 
 use super::Translation;
 use super::edits::OUTSIDE;
-use crate::mir::Function;
+use crate::mir::{Function, Inst, Register};
 
 /// How many of the last blocks of a path are named.
 const SHOWN_BLOCKS: usize = 16;
@@ -116,6 +116,21 @@ impl Translation<'_> {
         let drawn = term::emit_into_string(&config, &files, &diagnostic)
             .unwrap_or_else(|_| message.clone());
         (message, drawn.trim_end().into())
+    }
+
+    /// For a fault that one instruction shows by itself, what is most particular about that one.
+    pub fn circumstance(&self, fault: &Fault) -> Option<String> {
+        let (Site::Inst(inst) | Site::Operand(inst, _)) = fault.site() else { return None };
+        let text = &self.texts[0].text;
+        let inst = Inst::parse(text, text[self.origins.insts[inst].before.clone()].lines().next()?)?;
+        let has = |test: fn(&Register) -> bool| inst.registers().any(test);
+let kinds = [
+            ("an undef input", has(|register| register.undef && !register.def)),
+            ("a part", has(|register| register.part.is_some())),
+            ("an early-clobber", has(|register| register.early)),
+        ];
+        let kind = kinds.into_iter().find(|&(_, found)| found);
+        (fault.rule != Rule::WrongValue).then(|| kind.map_or(inst.opcode, |(kind, _)| kind).into())
     }
 
     fn path(&self, fault: &Fault) -> Option<String> {
