@@ -174,7 +174,8 @@ impl Arch {
     /// Whether `folded` is `opcode` with one operand in memory. The names say so: an `r` or a `k`
     /// becomes an `m`. That owes nothing to the tables that LLVM folds by.
     pub(crate) fn folds_to(self, opcode: &str, folded: &str) -> bool {
-        // The operands of these have no set bit in common, so ADD and OR are the same.
+        if opcode.starts_with("PUSH") { return folded.strip_suffix("mm") == Some(opcode); }
+// The operands of these have no set bit in common, so ADD and OR are the same.
         let add = opcode.strip_suffix("_DB");
         let or = add.map(|add| add.replacen("ADD", "OR", 1));
         let renamed = X86_RENAMED
