@@ -64,10 +64,12 @@ impl Symptom {
     pub fn of(judgement: &Judgement) -> Self {
         let (verdict, message) = (judgement.verdict, &judgement.message);
         let (detail, vague) = match (verdict, judgement.rule()) {
-            (_, Some(rule)) if rule != Rule::Malformed => match judgement.mir.as_ref().and_then(|mir| mir.circumstance.as_ref()) {
- Some(circumstance) => (format!("{rule}, with {circumstance}"), false),
- None => (rule.to_string(), true),
-},
+            (_, Some(rule)) if rule != Rule::Malformed => {
+                match judgement.mir.as_ref().and_then(|mir| mir.circumstance.as_ref()) {
+                    Some(circumstance) => (format!("{rule}, with {circumstance}"), false),
+                    None => (rule.to_string(), true),
+                }
+            }
             (Verdict::GaveUp, _) => ("can't allocate".into(), true),
             (Verdict::Timeout, _) => ("no answer in time".into(), false),
             (Verdict::Crash, _) => (crash_site(message), false),

@@ -25,6 +25,8 @@ pub struct Facts {
     pub constant: &'static [&'static str],
     /// Registers that calls preserve whatever their mask, and that a return relies on.
     pub frame: &'static [&'static str],
+    /// Registers that set a mode or a base. A callee leaves them as it found them, but no mask says so.
+    pub modes: &'static [&'static str],
     /// What the unwinder sets on the way into a landing pad.
     pub exception: [&'static str; 2],
 }
@@ -64,6 +66,7 @@ impl Arch {
                 zero: None,
                 constant: &["rip"],
                 frame: &["rsp"],
+                modes: &["fpcw", "mxcsr", "fs", "gs", "ssp"],
                 exception: ["rax", "rdx"],
             },
             Self::AArch64 => &Facts {
@@ -72,6 +75,7 @@ impl Arch {
                 zero: Some("xzr"),
                 constant: &["xzr", "wzr"],
                 frame: &["sp"],
+                modes: &["vg", "fpcr"],
                 exception: ["x0", "x1"],
             },
             Self::Hexagon => &Facts {
@@ -80,6 +84,7 @@ impl Arch {
                 zero: None,
                 constant: &[],
                 frame: &["r29", "r30"],
+                modes: &["gp", "ugp"],
                 exception: ["r0", "r1"],
             },
         }
@@ -174,8 +179,10 @@ impl Arch {
     /// Whether `folded` is `opcode` with one operand in memory. The names say so: an `r` or a `k`
     /// becomes an `m`. That owes nothing to the tables that LLVM folds by.
     pub(crate) fn folds_to(self, opcode: &str, folded: &str) -> bool {
-        if opcode.starts_with("PUSH") { return folded.strip_suffix("mm") == Some(opcode); }
-// The operands of these have no set bit in common, so ADD and OR are the same.
+        if opcode.starts_with("PUSH") {
+            return folded.strip_suffix("mm") == Some(opcode);
+        }
+        // The operands of these have no set bit in common, so ADD and OR are the same.
         let add = opcode.strip_suffix("_DB");
         let or = add.map(|add| add.replacen("ADD", "OR", 1));
         let renamed = X86_RENAMED

@@ -44,7 +44,7 @@ fn judge_trial(
                 (Verdict::Wrong, Some(fault)) => {
                     let (message, drawn) = translation.explain(fault, &pass.to_string());
                     (judgement.message, evidence.drawn) = (message, Some(drawn));
-evidence.circumstance = translation.circumstance(fault);
+                    evidence.circumstance = translation.circumstance(fault);
                 }
                 _ => {}
             }

@@ -3,6 +3,7 @@
 //! Instructions carry a tag through llc as `pcsections` metadata, which no pass acts on. A tag only
 //! suggests which instruction an instruction came from, and the oracles then test that guess.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
@@ -35,17 +36,28 @@ pub struct Document {
     pub tags: FxHashMap<usize, Tag>,
 }
 
+/// llc prints a memory operand's metadata that no IR refers to by its address, and can't read that.
+fn readable(line: &str) -> Cow<'_, str> {
+    let cut = line
+        .split_once(" <0x")
+        .and_then(|(before, rest)| Some((before.rsplit_once(", !")?.0, rest.split_once('>')?.1)));
+    match cut.filter(|(before, _)| before.contains(" :: ")) {
+        Some((before, after)) => readable(&[before, after].concat()).into_owned().into(),
+        None => line.into(),
+    }
+}
+
 impl Document {
     fn read(tagged: &str, nodes: &FxHashMap<&str, Tag>) -> Option<Self> {
         let name = serde_norway::from_str(tagged.lines().next()?.strip_prefix("name:")?).ok()?;
         let (mut text, mut tags) = (String::with_capacity(tagged.len()), FxHashMap::default());
-        for line in tagged.split_inclusive('\n') {
+        for line in tagged.split_inclusive('\n').map(readable) {
             let found = line.rsplit_once(" pcsections ").and_then(|(before, rest)| {
                 let (node, after) = rest.split_at(rest.find([',', ' ', '\n'])?);
                 Some((before, *nodes.get(node)?, after))
             });
             match found {
-                None => text += line,
+                None => text += &line,
                 Some((before, tag, after)) => {
                     tags.insert(text.len() + line.len() - line.trim_start().len(), tag);
                     match before.strip_suffix(',') {

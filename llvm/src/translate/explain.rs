@@ -122,9 +122,10 @@ impl Translation<'_> {
     pub fn circumstance(&self, fault: &Fault) -> Option<String> {
         let (Site::Inst(inst) | Site::Operand(inst, _)) = fault.site() else { return None };
         let text = &self.texts[0].text;
-        let inst = Inst::parse(text, text[self.origins.insts[inst].before.clone()].lines().next()?)?;
+        let inst =
+            Inst::parse(text, text[self.origins.insts[inst].before.clone()].lines().next()?)?;
         let has = |test: fn(&Register) -> bool| inst.registers().any(test);
-let kinds = [
+        let kinds = [
             ("an undef input", has(|register| register.undef && !register.def)),
             ("a part", has(|register| register.part.is_some())),
             ("an early-clobber", has(|register| register.early)),

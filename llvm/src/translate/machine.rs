@@ -208,7 +208,7 @@ impl Builder {
         let (tables, facts, mask) = (self.tables, self.tables.arch.facts(), self.masks[id].clone());
         let listed = mask.split(['(', ',', ')']).filter_map(|word| word.trim().strip_prefix('$'));
         let named = listed
-            .chain(facts.frame.iter().chain(facts.constant).copied())
+            .chain(facts.frame.iter().chain(facts.constant).chain(facts.modes).copied())
             .filter_map(|name| tables.register(name));
         let preserved: Vec<RegisterId> =
             named.chain(tables.masks.get(&*mask).into_iter().flatten().copied()).collect();

@@ -364,7 +364,10 @@ impl<'a> Side<'a> {
                 ..Access::new(place.clone(), def, inst.operands[at].span.clone())
             })
         };
-        let accesses = match (at == 0 && op.form.store && !op.form.call && !op.opcode.starts_with("PUSH"), op.form.load) {
+        let accesses = match (
+            at == 0 && op.form.store && !op.form.call && !op.opcode.starts_with("PUSH"),
+            op.form.load,
+        ) {
             (true, true) => vec![access(true, None), access(false, Some(0))],
             (stores, _) => vec![access(stores, None)],
         };

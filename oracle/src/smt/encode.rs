@@ -4,13 +4,17 @@
 //! are first read. A second store holds a mask of the original's undefined bits, which excuses
 //! them from comparison. A mask may be too small, which only makes a goal harder, and is never too
 //! large. An assumed equality is, where it can be, made true by giving both sides the same term.
+//!
+//! An assumption under a mask can't be, and costs Z3 a clause for each bit. So it is stated only if
+//! a goal rests on its mask, and a goal that is that very assumption is not stated at all.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use z3::ast::{BV, Bool};
 
-use super::effects::{Constant, Effect, align};
+use super::effects::{Constant, Effect, Place, align};
 use super::invariants::{Equality, Invariant, Term};
-use super::store::{Bits, Store};
+use super::store::{Bits, Piece, Store};
 
 #[derive(Clone)]
 enum Content {
@@ -24,7 +28,15 @@ enum Content {
 enum Mask {
     Defined,
     Undefined,
-    Term(BV, u64),
+    Term(Undefined, u64),
+}
+
+/// A term for which of some bits are undefined.
+#[derive(Clone)]
+struct Undefined {
+    term: BV,
+    /// The numbers of the variables in it.
+    variables: SmallVec<[u32; 2]>,
 }
 
 #[derive(Default)]
@@ -35,6 +47,10 @@ pub struct Encoder {
     /// The assumptions and goals of the run in hand.
     assumed: Vec<Bool>,
     goals: Vec<Bool>,
+    /// Its assumptions under masks, each with the variables of its mask, and those of the goals' masks.
+    masked: Vec<(Bool, SmallVec<[u32; 2]>)>,
+    is_masked: FxHashSet<Bool>,
+    wanted: FxHashSet<u32>,
     /// Of the closed runs: how each can fail, what they assume, and how many goals they have.
     violations: Vec<Bool>,
     all_assumed: Vec<Bool>,
@@ -44,7 +60,8 @@ pub struct Encoder {
 pub struct Query {
     /// Satisfiable exactly if some run can meet its assumptions and miss a goal.
     pub violation: Bool,
-    /// The assumptions of all runs, which share no variable, if there are any.
+    /// The assumptions of all runs, which share no variable, if there are any. Those under masks are
+    /// left out: masks of all ones meet them, and nothing else mentions a mask.
     pub assumptions: Option<Bool>,
 }
 
@@ -80,35 +97,108 @@ impl Encoder {
         self.contents.write(bits, Content::Term(term, bits.width), 0);
     }
 
-    fn get(&mut self, bits: Bits) -> BV {
+    /// The pieces of some bits, each with its term, that term's width, and where in it the piece starts.
+    fn pieces(&mut self, bits: Bits) -> SmallVec<[(Bits, BV, u64, u64); 2]> {
         let pieces = self.contents.read(bits).into_iter();
-        concat(pieces.map(|(bits, held)| match held {
-            Some((Content::Term(term, full), offset)) => extract(term, full, offset, bits.width),
+        let piece = |(bits, held): Piece<Content>| match held {
+            Some((Content::Term(term, full), offset)) => (bits, term, full, offset),
             None | Some((Content::Unread, _)) => {
                 let variable = self.variable(bits.width);
                 self.put(bits, variable.clone());
-                variable
+                (bits, variable, bits.width, 0)
             }
-        }))
+        };
+        pieces.map(piece).collect()
+    }
+
+    fn get(&mut self, bits: Bits) -> BV {
+        concat(
+            self.pieces(bits)
+                .into_iter()
+                .map(|(bits, term, full, offset)| extract(term, full, offset, bits.width)),
+        )
+    }
+
+    /// Pieces stay pieces, so that the same bits are the same term wherever they go.
+    fn copy(&mut self, pairs: &[(Place, Place)]) {
+        let stretches = pairs.iter().flat_map(|(to, from)| align(to, from));
+        let read: SmallVec<[_; 2]> = stretches
+            .map(|(to, from)| (to, from, self.pieces(from), self.masks.read(from)))
+            .collect();
+        for (to, from, contents, masks) in read {
+            let moved = |bits: Bits| to.slice(bits.start - from.start, bits.width);
+            for (bits, term, full, offset) in contents {
+                self.contents.write(moved(bits), Content::Term(term, full), offset);
+            }
+            for (bits, held) in masks {
+                match held {
+                    Some((mask, offset)) => self.masks.write(moved(bits), mask, offset),
+                    None => self.define(moved(bits)),
+                }
+            }
+        }
+    }
+
+    /// An invariant in as many parts as it has pieces of storage, if it is under a mask.
+    fn parts(&mut self, invariant: Invariant) -> SmallVec<[Invariant; 2]> {
+        let Equality { original, allocated, width } = invariant.equality;
+        let (Term::Stored(start), true) = (original, invariant.where_defined) else {
+            return smallvec::smallvec![invariant];
+        };
+        let mut cuts: SmallVec<[u64; 8]> = self
+            .masks
+            .read(Bits { start, width })
+            .iter()
+            .map(|(bits, _)| bits.start - start)
+            .collect();
+        if !self.is_defined(Bits { start, width }) {
+            for term in [original, allocated] {
+                let Term::Stored(start) = term else { continue };
+                cuts.extend(
+                    self.pieces(Bits { start, width }).iter().map(|(bits, ..)| bits.start - start),
+                );
+            }
+        }
+        cuts.push(width);
+        cuts.sort_unstable();
+        cuts.dedup();
+        let part = |ends: &[u64]| Equality {
+            original: original.skip(ends[0]),
+            allocated: allocated.skip(ends[0]),
+            width: ends[1] - ends[0],
+        };
+        cuts.windows(2).map(|ends| Invariant { equality: part(ends), ..invariant }).collect()
+    }
+
+    fn is_defined(&self, bits: Bits) -> bool {
+        self.masks
+            .read(bits)
+            .iter()
+            .all(|(_, held)| matches!(held, None | Some((Mask::Defined, _))))
     }
 
     /// Which of these bits are undefined, unless none is.
-    fn mask(&self, bits: Bits) -> Option<BV> {
-        let pieces = self.masks.read(bits);
-        pieces.iter().any(|(_, held)| !matches!(held, None | Some((Mask::Defined, _)))).then(|| {
-            concat(pieces.into_iter().map(|(bits, held)| match held {
+    fn mask(&self, bits: Bits) -> Option<Undefined> {
+        (!self.is_defined(bits)).then(|| {
+            let pieces = self.masks.read(bits);
+            let mut variables = SmallVec::new();
+            let term = concat(pieces.into_iter().map(|(bits, held)| match held {
                 None | Some((Mask::Defined, _)) => BV::from_u64(0, bits.width as u32),
                 Some((Mask::Undefined, _)) => ones(bits.width),
-                Some((Mask::Term(term, full), offset)) => extract(term, full, offset, bits.width),
-            }))
+                Some((Mask::Term(mask, full), offset)) => {
+                    variables.extend(mask.variables);
+                    extract(mask.term, full, offset, bits.width)
+                }
+            }));
+            variables.sort_unstable();
+            variables.dedup();
+            Undefined { term, variables }
         })
     }
 
-    fn set_mask(&mut self, bits: Bits, mask: Option<BV>) {
-        match mask {
-            Some(mask) => self.masks.write(bits, Mask::Term(mask, bits.width), 0),
-            None if self.mask(bits).is_some() => self.masks.write(bits, Mask::Defined, 0),
-            None => {}
+    fn define(&mut self, bits: Bits) {
+        if !self.is_defined(bits) {
+            self.masks.write(bits, Mask::Defined, 0);
         }
     }
 
@@ -120,22 +210,24 @@ impl Encoder {
         }
     }
 
-    /// The formula for an invariant in the present state.
+    /// The formula for an invariant in the present state, and the variables of its mask.
     fn holds(
         &mut self,
         Invariant { equality: Equality { original, allocated, width }, where_defined }: Invariant,
-    ) -> Bool {
+    ) -> (Bool, SmallVec<[u32; 2]>) {
         let mask = match original {
             Term::Stored(start) if where_defined => self.mask(Bits { start, width }),
             _ => None,
         };
+        let (mask, variables) = mask.map(|mask| (mask.term, mask.variables)).unzip();
+        let variables = variables.unwrap_or_default();
         if allocated == Term::Havoc {
-            return mask.map_or(Bool::from_bool(false), |mask| mask.eq(ones(width)));
+            return (mask.map_or(Bool::from_bool(false), |mask| mask.eq(ones(width))), variables);
         }
         let (original, allocated) = (self.term(original, width), self.term(allocated, width));
         match mask {
-            Some(mask) => original.bvor(&mask).eq(allocated.bvor(&mask)),
-            None => original.eq(allocated),
+            Some(mask) => (original.bvor(&mask).eq(allocated.bvor(&mask)), variables),
+            None => (original.eq(allocated), variables),
         }
     }
 
@@ -160,20 +252,27 @@ impl Encoder {
                         .into_iter()
                         .filter(|(_, held)| held.is_none())
                     {
-                        let mask = self.variable(bits.width);
-                        self.set_mask(bits, Some(mask));
+                        let term = self.variable(bits.width);
+                        let mask =
+                            Undefined { term, variables: smallvec::smallvec![self.variables] };
+                        self.masks.write(bits, Mask::Term(mask, bits.width), 0);
                     }
                 }
                 _ if invariant.equality.allocated != Term::Havoc => self.unify(invariant.equality),
                 _ => {}
             }
         }
-        for &invariant in invariants
+        let stated = invariants
             .iter()
-            .filter(|found| found.where_defined || found.equality.allocated == Term::Havoc)
-        {
-            let assumption = self.holds(invariant);
-            self.assumed.push(assumption);
+            .filter(|found| found.where_defined || found.equality.allocated == Term::Havoc);
+        for invariant in stated.flat_map(|&invariant| self.parts(invariant)).collect::<Vec<_>>() {
+            match self.holds(invariant) {
+                (assumption, variables) if variables.is_empty() => self.assumed.push(assumption),
+                (assumption, variables) => {
+                    self.is_masked.insert(assumption.clone());
+                    self.masked.push((assumption, variables));
+                }
+            }
         }
     }
 
@@ -217,7 +316,7 @@ impl Encoder {
         let mut offset = 0;
         for &bits in place {
             self.put(bits, slice(offset, bits.width));
-            self.set_mask(bits, None);
+            self.define(bits);
             offset += bits.width;
         }
     }
@@ -235,15 +334,7 @@ impl Encoder {
                         self.require(&[Invariant { equality, where_defined: true }]);
                     }
                 }
-                Effect::Copy(pairs) => {
-                    let stretches = pairs.iter().flat_map(|(to, from)| align(to, from));
-                    let read: SmallVec<[_; 2]> =
-                        stretches.map(|(to, from)| (to, self.get(from), self.mask(from))).collect();
-                    for (to, term, mask) in read {
-                        self.put(to, term);
-                        self.set_mask(to, mask);
-                    }
-                }
+                Effect::Copy(pairs) => self.copy(pairs),
                 Effect::Fresh(places) => {
                     let full = places[0].iter().map(|bits| bits.width).sum();
                     let result = self.variable(full);
@@ -267,9 +358,16 @@ impl Encoder {
 
     /// Makes it a goal that these invariants hold now.
     pub fn require(&mut self, invariants: &[Invariant]) {
-        for &invariant in invariants {
-            let goal = self.holds(invariant);
-            self.goals.push(goal);
+        for invariant in invariants
+            .iter()
+            .flat_map(|&invariant| self.parts(invariant))
+            .collect::<SmallVec<[_; 2]>>()
+        {
+            let (goal, variables) = self.holds(invariant);
+            if variables.is_empty() || !self.is_masked.contains(&goal) {
+                self.wanted.extend(variables);
+                self.goals.push(goal);
+            }
         }
     }
 
@@ -277,6 +375,12 @@ impl Encoder {
     pub fn close(&mut self) {
         self.goal_count += self.goals.len();
         self.all_assumed.extend(self.assumed.iter().cloned());
+        let needed = self.masked.drain(..).filter(|(_, variables)| {
+            variables.iter().any(|variable| self.wanted.contains(variable))
+        });
+        self.assumed.extend(needed.map(|(assumption, _)| assumption));
+        self.is_masked.clear();
+        self.wanted.clear();
         self.assumed.push(Bool::and(&self.goals).not());
         self.violations.push(Bool::and(&self.assumed));
         self.assumed.clear();
