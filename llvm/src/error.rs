@@ -33,6 +33,8 @@ pub enum Unsupported {
     Commuted(String),
     #[error("a repeat of {0} has lost its tag, and has several originals")]
     Ambiguous(String),
+    #[error("instructions have lost their tags, and can be paired in more than {0} ways")]
+    Pairings(usize),
     #[error("the function does not fit the model: {0}")]
     Model(String),
     #[error(

@@ -2,6 +2,8 @@
 //!
 //! Every way is a true account of the output, so if any verifies, the output is right.
 
+use std::collections::VecDeque;
+
 use regproof_ir::{Allocation, Case, Site};
 use regproof_oracle::{Outcome, Subject, checker};
 
@@ -11,6 +13,8 @@ use super::model::Model;
 use super::pair;
 use super::side::Side;
 use crate::Unsupported;
+
+const MAX_PAIRINGS: usize = 500;
 
 /// One way to read the output.
 pub struct Guess {
@@ -24,36 +28,35 @@ pub struct Guess {
 }
 
 impl Guess {
+    /// The pairings that differ from this one, which `skips` gave, in one later op.
+    fn alternatives(&self, skips: &Choices) -> VecDeque<Choices> {
+        let later = self.rivals.iter().filter(|(op, _)| skips.keys().all(|decided| decided < op));
+        let changes = later.flat_map(|&(op, count)| (1..count).map(move |skip| (op, skip)));
+        changes.map(|change| skips.clone().into_iter().chain([change]).collect()).collect()
+    }
+
     /// The op whose read is wrong, and the start of its text.
     fn failing(&self) -> Option<(usize, &Origin)> {
         let Some(Site::Operand(inst, _)) = self.fault else { return None };
         let origin = &self.origins.insts[inst];
         Some((origin.after.as_ref()?.start, origin))
     }
-
-    fn fails_at(&self, op: usize) -> bool {
-        self.failing().is_some_and(|(failing, _)| failing == op)
-    }
 }
 
 /// An op that has lost its tag may stand for a later op than the first that it looks like, if the
-/// pass has deleted that one.
+/// pass has deleted that one. If no way verifies, this gives the first.
 pub fn best<'a>(name: &str, old: &Side<'a>, new: &Side<'a>) -> Result<Guess, Unsupported> {
-    let mut skips = Choices::default();
-    let mut best = commuted(name, old, new, &skips)?;
-    while best.fault.is_some() {
-        let later = |&(op, count): &(usize, usize)| {
-            (skips.get(&op).map_or(1, |skip| skip + 1)..count).map(move |skip| (op, skip))
-        };
-        let better = best.rivals.iter().flat_map(later).find_map(|(op, skip)| {
-            let mut skips = skips.clone();
-            skips.insert(op, skip);
-            let guess = commuted(name, old, new, &skips).ok()?;
-            (guess.fault.is_none() || (best.fails_at(op) && !guess.fails_at(op)))
-                .then_some((skips, guess))
-        });
-        let Some(better) = better else { break };
-        (skips, best) = better;
+    let mut best = commuted(name, old, new, &Choices::default())?;
+    let (mut open, mut tried) = (best.alternatives(&Choices::default()), 0);
+    while let Some(skips) = open.pop_front().filter(|_| best.fault.is_some()) {
+        // Passing over a partner mostly leaves a later op with none.
+        let Ok(guess) = commuted(name, old, new, &skips) else { continue };
+        tried += 1;
+        match guess.fault {
+            None => best = guess,
+            Some(_) if tried == MAX_PAIRINGS => return Err(Unsupported::Pairings(MAX_PAIRINGS)),
+            Some(_) => open.extend(guess.alternatives(&skips)),
+        }
     }
     match best.origins.insts.position(|origin| origin.doubtful).filter(|_| best.fault.is_none()) {
         Some(inst) => Err(Unsupported::Commuted(best.case.function.insts[inst].opcode.to_string())),

@@ -338,6 +338,53 @@ impl Writer<'_> {
         if inst.kind == InstKind::Copy {
             return self.copy(inst);
         }
+        let (inst, uses, defs) = self.apart(inst)?;
+        uses.iter().chain([&inst]).chain(&defs).try_for_each(|inst| self.op(inst))
+    }
+
+    /// An instruction without the operands that LLVM may find no register for, and instructions of
+    /// their own for those: uses and defs. Its assembly has no operand that may be in memory, and
+    /// each use has a register to itself.
+    fn apart(&self, inst: &Inst) -> Result<(Inst, Vec<Inst>, Vec<Inst>), Unsupported> {
+        let (mut rest, mut uses, mut defs) = (inst.clone(), Vec::new(), Vec::new());
+        for (index, operand) in inst.operands.iter().enumerate().rev() {
+            let Some(value) = operand.value() else { continue };
+            let class = match operand.constraint {
+                Constraint::Class(class) => self.names.class(class)?,
+                _ => self.class_of(operand, value)?,
+            };
+            let scarce = self.names.tables.classes[class].members.len()
+                <= inst.operands.len() + inst.clobbers.len();
+            let again = rest
+                .operands
+                .iter()
+                .filter(|other| other.reads() && other.var == operand.var)
+                .count()
+                > 1;
+            let crowded = scarce
+                && again
+                && !operand.writes()
+                && !matches!(operand.constraint, Constraint::Fixed(_));
+            if (crowded || operand.constraint == Constraint::Any)
+                && inst.operands.iter().all(|def| def.reused() != Some(index))
+            {
+                let alone = Inst::new("op", vec![rest.operands.remove(index)]);
+                if operand.writes() {
+                    defs.push(alone)
+                } else {
+                    uses.push(alone)
+                }
+                for def in &mut rest.operands {
+                    if let Constraint::Reuse(input) = &mut def.constraint {
+                        *input -= u16::from(usize::from(*input) > index);
+                    }
+                }
+            }
+        }
+        Ok((rest, uses, defs))
+    }
+
+    fn op(&mut self, inst: &Inst) -> Result<(), Unsupported> {
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
         let known = inst.opcode != "INLINEASM"
             && tables
@@ -371,6 +418,8 @@ impl Writer<'_> {
     }
 
     pub fn terminator(&mut self, inst: &Inst, targets: &[usize]) -> Result<(), Unsupported> {
+        let (ref inst, uses, defs) = self.apart(inst)?;
+        uses.iter().chain(&defs).try_for_each(|inst| self.op(inst))?;
         let (mut all, tables) = (self.accesses(inst)?, self.names.tables);
         let suits = |form: &Form| {
             form.terminator
