@@ -41,14 +41,28 @@ has_llc() {
     compgen -c llc- | grep -qE '^llc-(19|[2-9][0-9])$' || llc --version | grep -qE 'LLVM version (19|[2-9][0-9])'
 }
 
-# Asks for the newest LLVM that the distribution has, unless there is an llc already.
-need_llc() {
-    has_llc >/dev/null 2>&1 && return
+# The newest LLVM that the distribution has.
+newest_release() {
     local release
     for release in 22 21 20 19; do
         apt-cache show "llvm-$release" >/dev/null 2>&1 && break
     done
-    missing+=("llvm-$release")
+    echo "$release"
+}
+
+need_llc() {
+    has_llc >/dev/null 2>&1 || missing+=("llvm-$(newest_release)")
+}
+
+has_any() {
+    compgen -c "$1" | grep -qE "^$1(-[0-9]+)?$"
+}
+
+# The assembler, the linker and the emulators of `--oracle exec`.
+need_exec() {
+    has_any llvm-mc || missing+=("llvm-$(newest_release)")
+    has_any ld.lld || missing+=("lld-$(newest_release)")
+    need qemu-user command -v qemu-hexagon
 }
 
 command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
@@ -59,6 +73,7 @@ case ${1:-} in
 test)
     need python3 command -v python3
     need_llc
+    need_exec
     if [[ " $* " = *" --include-ignored "* ]]; then
         need llvm-19 command -v llc-19
         need llvm-22 command -v llc-22
@@ -78,6 +93,9 @@ regalloc2)
 *)
     if [[ ${1:-} = llvm || $* =~ llvm-(greedy|basic|fast|pbqp) ]] && [[ $* != *--llc* ]]; then
         need_llc
+    fi
+    if [[ $* =~ --oracle[\ =][a-z,]*exec ]]; then
+        need_exec
     fi
     install_missing
     binary=${CARGO_TARGET_DIR:-$root/target}/release/regproof

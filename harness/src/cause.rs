@@ -64,6 +64,10 @@ impl Symptom {
     pub fn of(judgement: &Judgement) -> Self {
         let (verdict, message) = (judgement.verdict, &judgement.message);
         let (detail, vague) = match (verdict, judgement.rule()) {
+            _ if judgement.only_when_run => {
+                let rule = judgement.fault.as_ref().map_or(Rule::Malformed, |fault| fault.rule);
+                (format!("{rule}, on the processor alone"), false)
+            }
             (_, Some(rule)) if rule != Rule::Malformed => {
                 match judgement.mir.as_ref().and_then(|mir| mir.circumstance.as_ref()) {
                     Some(circumstance) => (format!("{rule}, with {circumstance}"), false),

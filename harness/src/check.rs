@@ -82,6 +82,7 @@ impl Check {
 
     fn file(&self, worker: &mut Worker, path: &Path) -> Result<Report, Error> {
         let (mut input, mut results) = (Input::read(path)?, Vec::new());
+        self.setup.judge.require(&input.case.machine)?;
         let own = input.is_allocated() && !self.reallocate;
         if own {
             results.push(self.own_allocation(&mut input, path));

@@ -1,5 +1,6 @@
 //! The allocators that a run tests, and how a worker starts one.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
@@ -76,10 +77,13 @@ impl Contender {
 
     pub(crate) fn start(&self, setup: &Setup) -> Result<Runner, Error> {
         Ok(match &self.kind {
-            Kind::Rust(make) => Runner::Plain(Box::new(Isolated::new(make.clone(), setup.limits))),
-            Kind::Command(command) => {
-                Runner::Plain(Box::new(External::start(command, setup.limits)?))
+            Kind::Rust(make) => {
+                Runner::Plain(Box::new(Isolated::new(make.clone(), setup.limits)), VecDeque::new())
             }
+            Kind::Command(command) => {
+                Runner::Plain(Box::new(External::start(command, setup.limits)?), VecDeque::new())
+            }
+            Kind::Llvm(_) if setup.judge.executes() => return Err(Error::ExecOfMir),
             Kind::Llvm(regalloc) => Runner::Llvm(LlvmAllocator::new(setup.find_llc()?, *regalloc)),
         })
     }

@@ -23,6 +23,10 @@ pub enum Error {
     UnknownName { what: &'static str, name: String, hint: String, known: String },
     #[error("error: at least one {0} is needed")]
     NoneGiven(&'static str),
+    #[error("error: `--oracle exec` does not run LLVM's MIR; use the other oracles")]
+    ExecOfMir,
+    #[error("error: {0} takes one file")]
+    OneFile(&'static str),
     #[error("error: can't start threads: {0}")]
     Threads(String),
     #[error("error: {}: another run is using this folder", .0.display())]
@@ -36,6 +40,8 @@ pub enum Error {
     Overlap(PathBuf, PathBuf),
     #[error("error: there is nothing to reduce: {0}")]
     NothingToReduce(String),
+    #[error("error: {0} can't be written as assembly: {1}")]
+    NoAssembly(String, String),
     #[error("error: the case can't be exported: {0}")]
     Export(String),
 }

@@ -186,8 +186,7 @@ pub(crate) fn exhibit(
     case.allocation = judgement.allocation.take();
     case.sort_edits();
     if let (Some(allocation), Some(_)) = (&case.allocation, &judgement.fault) {
-        let judge = if judgement.verdict == Verdict::Wrong { &judge.quick() } else { judge };
-        judgement = judge.verify(&case, allocation);
+        judgement = judge.for_showing(&judgement).verify(&case, allocation);
     }
     let (verdict, because) = (judgement.verdict, judgement.rule().map(|rule| rule.to_string()));
     let own = case.allocation.as_ref().map(|_| Expectation {

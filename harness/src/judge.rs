@@ -2,15 +2,19 @@
 //!
 //! A result is verified only if every oracle asked says so.
 
-use regproof_ir::{AllocError, Allocation, Allocator, Case, Verdict};
+use regproof_ir::{AllocError, Allocation, Allocator, Case, Machine, Verdict};
+use regproof_llvm::exec;
 use regproof_oracle::{Fault, Outcome, Rule, Subject, checker, interp, smt};
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
 use crate::llvm::Evidence;
 use crate::runner::{allocate, takes};
 
 /// The paths that the interpreter runs when it is asked as an oracle.
 const WALKS: u32 = 32;
+const AT_ODDS: &str =
+    "; the checker sees no fault, so the machine file may not match the processor";
 
 /// A way to verify an allocation.
 #[derive(
@@ -37,6 +41,8 @@ pub enum Oracle {
     Smt,
     /// The interpreter, on some paths.
     Interp,
+    /// A real processor, or QEMU, on some paths.
+    Exec,
 }
 
 impl Oracle {
@@ -76,11 +82,20 @@ pub struct Judgement {
     pub allocation: Option<Allocation>,
     /// If the result was MIR. The fault's sites are then not those of the case.
     pub(crate) mir: Option<Box<Evidence>>,
+    /// The fault shows on the processor, and not in the model.
+    pub(crate) only_when_run: bool,
 }
 
 impl Judgement {
     pub(crate) fn new(verdict: Verdict, message: impl ToString) -> Self {
-        Self { verdict, message: message.to_string(), fault: None, allocation: None, mir: None }
+        Self {
+            verdict,
+            message: message.to_string(),
+            fault: None,
+            allocation: None,
+            mir: None,
+            only_when_run: false,
+        }
     }
 
     fn wrong(fault: Fault) -> Self {
@@ -104,28 +119,63 @@ impl Judge {
         Self { oracles: oracles.into_iter().collect(), ..Self::default() }
     }
 
-    /// The same judge without Z3, if the checker is there to decide the same question.
+    /// The same judge with the checker in place of `exec`, and without Z3 if the checker is there
+    /// to decide the same question.
     pub(crate) fn quick(&self) -> Self {
-        let mut quick = self.clone();
-        quick
-            .oracles
-            .retain(|&oracle| oracle != Oracle::Smt || !self.oracles.contains(&Oracle::Checker));
-        quick
+        match self.executes() || self.oracles.contains(&Oracle::Checker) {
+            true => Self { oracles: vec![Oracle::Checker], ..self.clone() },
+            false => self.clone(),
+        }
     }
 
-    fn ask(&self, oracle: Oracle, subject: &Subject) -> Outcome {
+    /// The quickest judge that finds this failure again.
+    pub(crate) fn for_showing(&self, failure: &Judgement) -> Self {
+        let needs_all = failure.verdict == Verdict::Disagreement || failure.only_when_run;
+        if needs_all { self.clone() } else { self.quick() }
+    }
+
+    /// Checks that the tools are there for cases on this machine.
+    pub(crate) fn require(&self, machine: &Machine) -> Result<(), Error> {
+        Ok(if self.executes() { exec::require(machine) } else { Ok(()) }?)
+    }
+
+    pub(crate) fn executes(&self) -> bool {
+        self.oracles.contains(&Oracle::Exec)
+    }
+
+    fn ask(&self, oracle: Oracle, subject: &Subject, ran: Option<&Outcome>) -> Outcome {
         match oracle {
             Oracle::Checker => checker::check(subject),
             Oracle::Smt => smt::check(subject, self.smt_limit),
             Oracle::Interp => interp::explore(subject, WALKS),
+            Oracle::Exec => ran.cloned().unwrap_or_else(|| exec::run(&[subject]).remove(0)),
         }
     }
 
     /// Verifies an allocation of a case's function. The allocation may be anything at all.
     pub fn verify(&self, case: &Case, allocation: &Allocation) -> Judgement {
+        self.verify_after(case, allocation, None)
+    }
+
+    /// `ran` is the answer of `exec`, if the allocation has been run with others.
+    fn verify_after(
+        &self,
+        case: &Case,
+        allocation: &Allocation,
+        ran: Option<&Outcome>,
+    ) -> Judgement {
         match Subject::new(&case.machine, &case.function, allocation) {
             Ok(subject) => {
-                combine(self.oracles.iter().map(|&oracle| (oracle, self.ask(oracle, &subject))))
+                let ask = |&oracle: &Oracle| (oracle, self.ask(oracle, &subject, ran));
+                let mut judgement = combine(self.oracles.iter().map(ask));
+                if let Some(fault) = judgement.fault.as_mut().filter(|_| self.executes())
+                    && !matches!(checker::check(&subject), Outcome::Wrong(_))
+                {
+                    fault.message += AT_ODDS;
+                    judgement.message += AT_ODDS;
+                    judgement.only_when_run = true;
+                }
+                judgement
             }
             Err(fault) => Judgement::wrong(fault),
         }
@@ -140,9 +190,18 @@ impl Judge {
     }
 
     pub(crate) fn assess(&self, case: &Case, result: Result<Allocation, AllocError>) -> Judgement {
+        self.assess_after(case, result, None)
+    }
+
+    pub(crate) fn assess_after(
+        &self,
+        case: &Case,
+        result: Result<Allocation, AllocError>,
+        ran: Option<&Outcome>,
+    ) -> Judgement {
         let error = match result {
             Ok(allocation) => {
-                let judgement = self.verify(case, &allocation);
+                let judgement = self.verify_after(case, &allocation, ran);
                 let fits = judgement.rule() != Some(Rule::Malformed);
                 return Judgement { allocation: fits.then_some(allocation), ..judgement };
             }

@@ -1,6 +1,7 @@
 //! Runs allocators and oracles together: campaigns, checks of files, the reducer, the gate and
 //! reports.
 
+mod assembly;
 mod campaign;
 mod cause;
 mod check;

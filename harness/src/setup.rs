@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regproof_alloc::process::Limits;
+use regproof_gen::Target;
 use regproof_ir::Features;
 use regproof_llvm::Llc;
 
@@ -15,8 +16,8 @@ use crate::{Cases, Contender, Error, Judge};
 /// The stack of each worker, which an allocator's forked child inherits.
 const STACK_BYTES: usize = 16 << 20;
 
-/// How many cases go to one run of llc.
-const LLVM_BATCH: u64 = 64;
+/// How many cases go to one run of llc, or of the assembler.
+const BATCH: u64 = 64;
 
 /// Which allocators run, under what limits, and who judges them.
 #[derive(Clone, Debug)]
@@ -65,7 +66,10 @@ impl Setup {
         match (cases.targets.len(), self.allocators.len()) {
             (0, _) => Err(Error::NoneGiven("target")),
             (_, 0) => Err(Error::NoneGiven("allocator")),
-            _ => Ok(()),
+            _ => cases.targets.iter().try_for_each(|target| match target {
+                Target::Machine(machine) => self.judge.require(machine),
+                _ => Ok(()),
+            }),
         }
     }
 
@@ -77,7 +81,11 @@ impl Setup {
 
     /// How many generated cases a worker takes at a time.
     pub(crate) fn batch(&self) -> u64 {
-        if self.allocators.iter().any(Contender::is_llvm) { LLVM_BATCH } else { 1 }
+        if self.judge.executes() || self.allocators.iter().any(Contender::is_llvm) {
+            BATCH
+        } else {
+            1
+        }
     }
 
     pub(crate) fn is_stopped(&self) -> bool {

@@ -1,6 +1,6 @@
 //! One worker: runs its own copies of the allocators on a case, and turns failures into findings.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Case, Features, Verdict};
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::cause::Symptom;
 use crate::coverage::Ingredient;
 use crate::finding::{Fingerprint, UNSAVED, exhibit};
-use crate::runner::Runner;
+use crate::runner::{Runner, execute_ahead};
 use crate::summary::MAX_FINDINGS;
 use crate::{Error, Finding, Judgement, Setup, llvm, reduce};
 
@@ -116,9 +116,13 @@ impl<'a> Worker<'a> {
 
     /// Tells the allocators that work in batches which cases come next.
     pub fn prepare(&mut self, cases: impl Iterator<Item = Case>) {
+        if self.setup.judge.executes() {
+            let cases: Vec<_> = cases.map(Arc::new).collect();
+            return execute_ahead(&mut self.allocators, &cases, || self.setup.is_stopped());
+        }
         let batched = self.allocators.iter_mut().filter_map(|runner| match runner {
             Runner::Llvm(allocator) => Some(allocator),
-            Runner::Plain(_) => None,
+            Runner::Plain(..) => None,
         });
         llvm::prepare(&mut batched.collect::<Vec<_>>(), cases);
     }
@@ -193,8 +197,8 @@ impl<'a> Worker<'a> {
         deadline: Option<Instant>,
     ) -> (Case, Judgement) {
         let (setup, symptom) = (self.setup, Symptom::of(&judgement));
-        let between_oracles = judgement.verdict == Verdict::Disagreement;
-        let judge = if between_oracles { setup.judge.clone() } else { setup.judge.quick() };
+        let between_oracles = judgement.verdict == Verdict::Disagreement || judgement.only_when_run;
+        let judge = setup.judge.for_showing(&judgement);
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
             if let Runner::Llvm(allocator) = &mut self.allocators[which] {

@@ -52,6 +52,12 @@ pub enum Error {
         "there is no llc on PATH. Give one with --llc, or install it:\n  sudo apt-get install -y llvm-22"
     )]
     NoLlc,
+    #[error(
+        "`--oracle exec` finds no {} on PATH. Install what it needs:\n  sudo apt-get install -y {}",
+        programs.join(" or "),
+        packages.join(" ")
+    )]
+    NoTools { programs: Vec<&'static str>, packages: Vec<&'static str> },
     #[error("{}: it does not run as llc: {}", .0.display(), .1)]
     NotLlc(PathBuf, String),
     #[error("{}: this is LLVM {}, and regproof needs {} or later", .0.display(), .1, crate::tables::VERSIONS[0])]

@@ -4,11 +4,15 @@
 //! regproof's model, for the same oracles as any other. Nothing here links LLVM.
 
 mod error;
+pub mod exec;
 mod llc;
+#[cfg(test)]
+mod machine_files;
 mod mir;
 mod pass;
 mod tables;
 mod target;
+mod tool;
 mod translate;
 mod trial;
 mod write;

@@ -11,6 +11,7 @@ use crate::Error;
 use crate::error::REFUSAL;
 use crate::mir::Module;
 use crate::tables::VERSIONS;
+use crate::tool::{limited, newest_on_path};
 
 /// llc's time grows with this many bytes of input, which are about 2,000 instructions.
 const BYTES_PER_TIMEOUT: u64 = 150_000;
@@ -111,25 +112,8 @@ impl Llc {
         let found = match path {
             Some(path) => Self::at(path)?,
             None => {
-                let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-                    .collect::<Vec<_>>();
-                let files = folders
-                    .iter()
-                    .flat_map(std::fs::read_dir)
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.file_name());
-                let numbered = files
-                    .filter_map(|name| name.to_str()?.strip_prefix("llc-")?.parse::<u32>().ok())
-                    .max();
-                let names = numbered
-                    .map(|version| format!("llc-{version}"))
-                    .into_iter()
-                    .chain(["llc".into()]);
-                names
-                    .filter_map(|name| Self::at(Path::new(&name)).ok())
-                    .max_by_key(|llc| llc.version)
-                    .ok_or(Error::NoLlc)?
+                let found = newest_on_path("llc").into_iter().filter_map(|llc| Self::at(&llc).ok());
+                found.max_by_key(|llc| llc.version).ok_or(Error::NoLlc)?
             }
         };
         if found.version < VERSIONS[0] {
@@ -168,19 +152,8 @@ impl Llc {
         let (output, size) =
             (folder.path().join("out.mir"), std::fs::metadata(input).map_err(not_run)?.len());
         let limit = self.timeout.saturating_mul(1 + (size / BYTES_PER_TIMEOUT) as u32);
-        // A limit that the kernel keeps ends an llc that hangs, even if we are no longer there.
-        let script = format!(
-            "ulimit -c 0; ulimit -S -t {}; exec \"$@\"",
-            limit.as_secs().clamp(1, u32::MAX.into())
-        );
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", &script, "sh"])
-            .arg(&self.path)
-            .args(flags)
-            .arg(Path::new(".").join(input))
-            .arg("-o")
-            .arg(&output);
+        let mut shell = limited(limit.as_secs());
+        shell.arg(&self.path).args(flags).arg(Path::new(".").join(input)).arg("-o").arg(&output);
         let ran = shell
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .stdin(Stdio::null())

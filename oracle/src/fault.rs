@@ -47,6 +47,10 @@ pub enum Rule {
     Slot,
     /// A callee-saved register is written but not saved.
     CalleeSaved,
+    /// The assembler refuses an instruction, or the processor traps on it.
+    Encoding,
+    /// On a processor, an instruction in its chosen form does not compute what the original does.
+    WrongResult,
 }
 
 /// A way through a function from its entry: the index of the successor taken at each block.
@@ -81,7 +85,8 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(crate) fn new(rule: Rule, site: Site, message: String) -> Self {
+    /// A fault that shows at `site`.
+    pub fn new(rule: Rule, site: Site, message: String) -> Self {
         Self { rule, message, labels: vec![Label { site, text: String::new() }], path: None }
     }
 

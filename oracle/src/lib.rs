@@ -16,4 +16,5 @@ mod subject;
 
 pub use cost::Usage;
 pub use fault::{Fault, Outcome, Path, Rule};
+pub use rules::operand_name;
 pub use subject::Subject;

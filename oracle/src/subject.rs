@@ -128,14 +128,23 @@ impl<'a> Subject<'a> {
         ids.iter().map(|&id| (id, &self.allocation.edits[id].1))
     }
 
-    pub(crate) fn edits_before(
-        &self,
-        inst: InstId,
-    ) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
+    /// What it was made of.
+    pub fn parts(&self) -> (&'a Machine, &'a Function, &'a Allocation) {
+        (self.machine, self.function, self.allocation)
+    }
+
+    /// The blocks that can be reached, the entry first.
+    pub fn blocks(&self) -> &[BlockId] {
+        &self.order
+    }
+
+    /// The edits that run before an instruction, in order.
+    pub fn edits_before(&self, inst: InstId) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
         self.edits_at(inst.index())
     }
 
-    pub(crate) fn edits_on(
+    /// The edits that run on the way to a block's successor of this index, in order.
+    pub fn edits_on(
         &self,
         block: BlockId,
         edge: usize,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use regproof_harness::{Checked, Contender, Error, Status};
+use regproof_harness::{Checked, Contender, Error, Input, Status};
 
 use super::args::{AllocatorArgs, SetupArgs};
 use super::{BAD, exit, print};
@@ -18,6 +18,9 @@ pub struct Check {
     /// Hold the files to their `expect` lines, and report only what differs
     #[arg(long)]
     expect: bool,
+    /// Judge nothing, and print the program that `--oracle exec` runs for one file
+    #[arg(long, conflicts_with_all = ["json", "expect"])]
+    asm: bool,
     #[command(flatten)]
     setup: SetupArgs,
 }
@@ -27,6 +30,12 @@ impl Check {
         let mut check = regproof_harness::Check::new(self.paths);
         check.setup = self.setup.setup(self.allocators.contenders(own)?);
         (check.reallocate, check.expect) = (!self.allocators.allocator.is_empty(), self.expect);
+        if self.asm {
+            let [path] = &check.paths[..] else { return Err(Error::OneFile("--asm")) };
+            let mut case = Input::read(path)?.case;
+            case.allocation.take_if(|_| check.reallocate);
+            return super::answer(&check.setup.assembly(&case)?);
+        }
         conclude(&check.run()?, self.setup.json)
     }
 }

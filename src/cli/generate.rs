@@ -20,12 +20,18 @@ pub struct Gen {
     /// Print the case as JSON
     #[arg(long)]
     json: bool,
+    /// Allocate it with the first allocator, and print the program that `--oracle exec` runs
+    #[arg(long, conflicts_with = "json")]
+    asm: bool,
 }
 
 impl Gen {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
-        let features = Setup::new(self.allocators.contenders(own)?).features()?;
-        let case = self.cases.cases(&Machine::BUILTIN)?.get(self.case, features);
+        let setup = Setup::new(self.allocators.contenders(own)?);
+        let case = self.cases.cases(&Machine::BUILTIN)?.get(self.case, setup.features()?);
+        if self.asm {
+            return super::answer(&setup.assembly(&case)?);
+        }
         super::answer(&if self.json { case.to_json() } else { case.to_text() })
     }
 }

@@ -3,6 +3,7 @@
 mod campaigns;
 mod command_line;
 mod corpus;
+mod exec;
 mod formats;
 mod gate;
 mod llvm;

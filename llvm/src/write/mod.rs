@@ -42,7 +42,7 @@ pub fn flags(arch: Arch) -> &'static str {
     match arch {
         Arch::X86 => "-mattr=+avx2,+fma,+bmi2",
         Arch::AArch64 => "-mattr=+lse",
-        Arch::Hexagon => "-mcpu=hexagonv62 -mattr=+hvxv62,+hvx-length64b",
+        Arch::Hexagon => "-mcpu=hexagonv62 -mattr=+hvxv62,+hvx-length128b",
     }
 }
 

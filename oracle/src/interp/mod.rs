@@ -6,6 +6,7 @@
 //! of the other oracles is replayed here, and takes its message from here.
 
 mod explain;
+mod original;
 mod run;
 mod timeline;
 
@@ -14,6 +15,7 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use regproof_ir::BlockId;
 
 use crate::{Fault, Outcome, Path, Subject};
+pub use original::Original;
 use run::Run;
 pub use timeline::{Step, Timeline};
 

@@ -3,12 +3,13 @@
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use regproof_ir::{
-    BlockId, Edit, EditId, Extend, Form, Inst, InstId, InstKind, Location, Move, Operand, Remat,
-    Rest, Site, UnitSet, Value, Var,
+    BlockId, Edit, EditId, Extend, Form, InstId, InstKind, Location, Move, Operand, Remat, Rest,
+    Site, UnitSet, Value,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::explain::Mismatch;
+use super::original::{Original, destroyed_by, register_bytes, unit_bytes};
 use crate::{Fault, Path, Subject};
 
 /// Where the bits of a byte came from. Only messages depend on it.
@@ -48,8 +49,7 @@ pub struct Run<'a> {
     subject: &'a Subject<'a>,
     seed: u64,
     random: SplitMix64,
-    values: FxHashMap<Value, Bytes>,
-    physical: Bytes,
+    original: Original<'a, (u8, Origin)>,
     /// The allocated program's registers and, after them, its frame.
     storage: Vec<Byte>,
     /// The operands of each rematerializable instruction when it last ran.
@@ -62,20 +62,14 @@ impl<'a> Run<'a> {
         let registers = subject.machine.register_bytes() as usize;
         let mut bits = vec![0; registers + subject.frame_bytes as usize];
         random.fill_bytes(&mut bits);
-        let physical = bits[..registers].iter().map(|&bits| Some((bits, Origin::Entry))).collect();
+        let mut original = Original::new(subject, (0, Origin::Zeros));
+        original.physical =
+            bits[..registers].iter().map(|&bits| Some((bits, Origin::Entry))).collect();
         let storage = bits
             .into_iter()
             .map(|bits| Byte { bits, origin: Origin::Entry, writer: Writer::Nobody })
             .collect();
-        Self {
-            subject,
-            seed,
-            random,
-            values: FxHashMap::default(),
-            physical,
-            storage,
-            last_run: FxHashMap::default(),
-        }
+        Self { subject, seed, random, original, storage, last_run: FxHashMap::default() }
     }
 
     /// Runs block after block, for as long as `choose` picks a successor.
@@ -115,6 +109,7 @@ impl<'a> Run<'a> {
             bytes.len() <= held.len() && bytes.iter().zip(&held).all(same)
         };
         let mut values: Vec<Value> = self
+            .original
             .values
             .iter()
             .filter(|(_, bytes)| is_held(bytes))
@@ -139,12 +134,7 @@ impl<'a> Run<'a> {
         let machine = self.subject.machine;
         match location {
             Location::None => Vec::new(),
-            Location::Reg(reg) => machine[reg]
-                .spans
-                .iter()
-                .flat_map(|span| span.start..span.start + span.bytes)
-                .map(|at| at as usize)
-                .collect(),
+            Location::Reg(reg) => register_bytes(machine, reg).collect(),
             Location::Slot(slot) => {
                 let start = (machine.register_bytes() + self.subject.offset(slot)) as usize;
                 (start..start + usize::from(slot.bytes)).collect()
@@ -177,73 +167,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn whole_value(&mut self, value: Value) -> &mut Bytes {
-        let bytes = self.subject.function.var_bytes(self.subject.machine, Var::Value(value));
-        self.values.entry(value).or_insert_with(|| vec![None; bytes as usize])
-    }
-
-    fn get(&mut self, operand: &Operand) -> Bytes {
-        let part = self.subject.function.operand_bytes(self.subject.machine, operand);
-        match operand.var {
-            _ if operand.undef || !operand.reads() => vec![None; part.len()],
-            Var::Value(value) => {
-                self.whole_value(value)[part.start as usize..part.end as usize].to_vec()
-            }
-            Var::Physical(reg) => {
-                self.addresses(Location::Reg(reg)).into_iter().map(|at| self.physical[at]).collect()
-            }
-        }
-    }
-
-    /// Does the defs of a packet in the original: first what they do to the rest, then their own bytes.
-    fn set_all(&mut self, defs: &[(&Operand, Bytes)]) {
-        let Subject { machine, function, .. } = *self.subject;
-        let filler = |rest| (rest == Rest::Zeroing).then_some((0, Origin::Zeros));
-        for (operand, _) in defs {
-            match operand.var {
-                Var::Value(value) if operand.rest != Rest::Preserving => {
-                    self.whole_value(value).fill(filler(operand.rest))
-                }
-                Var::Value(_) => {}
-                Var::Physical(reg) => {
-                    for &(span, rest) in &machine[reg].side_effects {
-                        self.physical[span.start as usize..][..span.bytes as usize]
-                            .fill(filler(rest));
-                    }
-                }
-            }
-        }
-        for (operand, bytes) in defs {
-            match operand.var {
-                Var::Value(value) => {
-                    let start = function.operand_bytes(machine, operand).start as usize;
-                    self.whole_value(value)[start..][..bytes.len()].copy_from_slice(bytes);
-                }
-                Var::Physical(reg) => {
-                    self.addresses(Location::Reg(reg))
-                        .into_iter()
-                        .zip(bytes)
-                        .for_each(|(at, byte)| self.physical[at] = *byte);
-                }
-            }
-        }
-    }
-
-    /// The addresses of the registers that an instruction destroys.
-    fn destroyed_by(&self, inst: &Inst) -> Vec<usize> {
-        let machine = self.subject.machine;
-        let mut units = machine.clobbered_by(inst);
-        machine.scratch().iter().for_each(|&reg| units |= machine[reg].units);
-        self.unit_addresses(units)
-    }
-
-    fn unit_addresses(&self, units: UnitSet) -> Vec<usize> {
-        let spans = units.iter().map(|unit| self.subject.machine.units()[unit]);
-        spans.flat_map(|span| span.start as usize..(span.start + span.bytes) as usize).collect()
-    }
-
-    fn spoil(&mut self, addresses: &[usize], writer: Writer) {
-        for &at in addresses {
+    fn spoil(&mut self, units: UnitSet, writer: Writer) {
+        for at in unit_bytes(self.subject.machine, units) {
             let (bits, origin) = self.filler(false);
             self.storage[at] = Byte { bits, origin, writer };
         }
@@ -298,7 +223,7 @@ impl<'a> Run<'a> {
         packet: std::ops::Range<InstId>,
         watch: &mut Watch,
     ) -> Result<(), Mismatch> {
-        let Subject { function, allocation, .. } = *self.subject;
+        let Subject { machine, function, allocation, .. } = *self.subject;
         self.subject
             .edits_before(packet.start)
             .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
@@ -308,7 +233,7 @@ impl<'a> Run<'a> {
             let (inst, locations) = (&function.insts[id], &allocation.locations[id]);
             let kept = allocation.forms[id] != Form::Deleted;
             let mut operands: Vec<Bytes> =
-                inst.operands.iter().map(|operand| self.get(operand)).collect();
+                inst.operands.iter().map(|operand| self.original.read(operand)).collect();
             for (index, operand) in inst.operands.iter().enumerate() {
                 if kept && !operand.new {
                     self.compare(
@@ -339,13 +264,12 @@ impl<'a> Run<'a> {
             }
         }
         for id in ids.clone() {
-            let destroyed = self.destroyed_by(&function.insts[id]);
-            destroyed.iter().for_each(|&at| self.physical[at] = None);
+            self.original.clobber(&function.insts[id]);
             if allocation.forms[id] != Form::Deleted {
-                self.spoil(&destroyed, Writer::Inst(id));
+                self.spoil(destroyed_by(machine, &function.insts[id]), Writer::Inst(id));
             }
         }
-        self.set_all(&defs);
+        self.original.write(&defs);
         for (location, bytes, writer) in stores {
             self.store(location, &bytes, writer);
         }
@@ -368,8 +292,7 @@ impl<'a> Run<'a> {
             .edits_on(block, index)
             .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
         let edge = &function.blocks[block].succs[index];
-        let args: Vec<Bytes> = edge.args.iter().map(|&arg| self.whole_value(arg).clone()).collect();
-        self.values.extend(function.blocks[edge.target].params.iter().copied().zip(args));
+        self.original.take(edge);
         watch(self, Site::Block(edge.target));
         Ok(edge.target)
     }
@@ -386,10 +309,7 @@ impl<'a> Run<'a> {
                 }
                 self.store(*to, &bytes, Writer::Edit(id));
                 for &reg in via {
-                    self.spoil(
-                        &self.unit_addresses(self.subject.machine[reg].footprint),
-                        Writer::Edit(id),
-                    );
+                    self.spoil(self.subject.machine[reg].footprint, Writer::Edit(id));
                 }
             }
             Edit::Remat(remat) => self.remat(id, remat)?,
@@ -422,7 +342,7 @@ impl<'a> Run<'a> {
                 operands[def].clone()
             }
         };
-        self.spoil(&self.destroyed_by(inst), Writer::Edit(id));
+        self.spoil(destroyed_by(self.subject.machine, inst), Writer::Edit(id));
         self.store(locations[def], &result, Writer::Edit(id));
         Ok(())
     }

@@ -96,8 +96,34 @@ pub fn sign_extending_reload(m: &mut Mutator) -> Option<()> {
     Some(())
 }
 
-/// A copy that zeroes the upper half is done by a move of the whole register, which does not.
+/// A value whose def zeroes its upper half is taken for the lower half alone.
 pub fn lost_zeroing(m: &mut Mutator) -> Option<()> {
+    wide_copy(m).or_else(|| half_spilled(m))
+}
+
+/// Only the half that is written is spilled, and the whole is reloaded.
+fn half_spilled(m: &mut Mutator) -> Option<()> {
+    let (def, (half, whole)) = m.operand(|m, one| {
+        let half = one.location.reg().filter(|&reg| m.spillable().any(|other| other == reg))?;
+        let goes_on = one.id != m.function.blocks[m.function.block_of(one.id)].terminator();
+        let zeroes = one.operand.writes() && one.operand.rest == Rest::Zeroing;
+        (zeroes && goes_on && !m.function.insts[one.id + 1].joined)
+            .then_some((half, m.cover(half).filter(|&whole| whole != half)?))
+    })?;
+    let (point, Location::Slot(wide)) = (Point::Before(def.id + 1), m.new_slot(whole)) else {
+        return None;
+    };
+    let narrow = Slot { bytes: m.machine[half].bytes as u16, ..wide };
+    let moves = [(Location::Slot(narrow), In(half)), (In(whole), Location::Slot(wide))];
+    m.allocation
+        .edits
+        .raw
+        .splice(0..0, moves.map(|(to, from)| (point, Edit::Move(Move::new(to, from)))));
+    Some(())
+}
+
+/// A copy that zeroes is done by a move of the whole register, which does not.
+fn wide_copy(m: &mut Mutator) -> Option<()> {
     let (old, wide) = m.transfer(|m, one| {
         let ((to, from), copy) = (one.to.reg().zip(one.from.reg())?, copy_beside(m, one)?);
         let zeroes =

@@ -134,7 +134,7 @@ impl Rules<'_> {
 }
 
 /// An operand's value as the text format writes it.
-pub(crate) fn operand_name(machine: &regproof_ir::Machine, operand: &Operand) -> String {
+pub fn operand_name(machine: &regproof_ir::Machine, operand: &Operand) -> String {
     match (operand.var, operand.part) {
         (Var::Physical(reg), _) => format!("${}", machine[reg].name),
         (Var::Value(value), None) => value.to_string(),

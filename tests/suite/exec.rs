@@ -1,0 +1,122 @@
+//! Allocated code on a processor, or on QEMU.
+
+use regproof::ir::Machine;
+
+use crate::sandbox::{Sandbox, project};
+
+/// Plants an error in a machine file, and shows that only the processor finds it.
+#[track_caller]
+fn caught(target: &str, (right, wrong): (&str, &str), profile: &str, rule: &str) {
+    let (sandbox, text) = (Sandbox::new(), Machine::builtin_text(target).unwrap());
+    assert!(text.contains(right), "{right}");
+    sandbox.write("m.machine", text.replacen(right, wrong, 1));
+    let run = "run --target m.machine --allocator greedy --insts 30 --cases 256 --max-findings 1 --json --profile {} --oracle {} -j 1";
+    sandbox.run(run, &[profile, "checker"]).exits(0);
+    let json = sandbox.run(run, &[profile, "exec"]).exits(1).json();
+    let finding = &json["findings"][0];
+    assert_eq!(finding["cause"], format!("{rule}, on the processor alone"), "{finding}");
+    sandbox.shell(finding["replay"].as_str().unwrap()).exits(1).says("machine file");
+    sandbox.run("check {} --oracle checker,smt", &[finding["case"].as_str().unwrap()]).exits(0);
+}
+
+#[test]
+fn generated_cases_run_and_agree_with_the_interpreter() {
+    for profile in ["swarm", "everything"] {
+        let ran =
+            Sandbox::new().run("run --oracle exec --cases 60 --json --profile {}", &[profile]);
+        assert_eq!(ran.exits(0).json()["results"]["verified"], 180);
+    }
+}
+
+#[test]
+fn a_caller_saved_register_that_is_marked_callee_saved_is_caught() {
+    caught("x86-64", ("sysv preserves rbx", "sysv preserves r10 rbx"), "calls", "wrong-value");
+    caught("aarch64", ("x{19..28} d{8..15}", "x{19..28} q{8..15}"), "calls", "wrong-value");
+    caught("hexagon", ("preserves r{16..27}", "preserves r{15..27}"), "calls", "wrong-value");
+}
+
+#[test]
+fn a_callee_saved_register_that_is_not_marked_is_caught() {
+    caught("x86-64", ("sysv preserves rbx", "sysv preserves"), "pressure", "callee-saved");
+}
+
+#[test]
+fn a_zeroing_write_that_is_marked_preserving_is_caught() {
+    caught(
+        "x86-64",
+        ("ymm{0..15}[0:128] zeroing", "ymm{0..15}[0:128]"),
+        "sub-registers",
+        "wrong-value",
+    );
+    caught("aarch64", ("x{0..30}[0:32] zeroing", "x{0..30}[0:32]"), "sub-registers", "wrong-value");
+}
+
+#[test]
+fn a_missing_alias_is_caught() {
+    caught("x86-64", ("r{8..15}w = r{8..15}[0:16]", "r{8..15}w 16"), "pressure", "wrong-value");
+    caught(
+        "aarch64",
+        ("h{0..31} = q{0..31}[0:16] zeroing", "h{0..31} 16"),
+        "pressure",
+        "wrong-value",
+    );
+    caught("hexagon", ("p0 = c4[0:8]", "p0 8"), "pressure", "wrong-value");
+}
+
+#[test]
+fn operands_that_do_not_really_commute_are_caught() {
+    let subtract = "use v2:gr64 fold, def $eflags [pure";
+    caught("x86-64", (subtract, &format!("{subtract}, commute(1, 2)")), "swarm", "wrong-result");
+}
+
+#[test]
+fn what_the_assembler_refuses_is_a_finding_and_costs_no_other_case() {
+    let sandbox = Sandbox::new();
+    let text = Machine::builtin_text("aarch64").unwrap();
+    sandbox.write("m.machine", text.replace(" limit(16)", ""));
+    let run = "run --target m.machine --allocator greedy --profile pressure --cases 40 --oracle exec --json";
+    let json = sandbox.run(run, &[]).exits(1).json();
+    let message = json["findings"][0]["message"].as_str().unwrap();
+    assert!(message.starts_with("the assembler refuses `mul v"), "{message}");
+    assert!(json["results"]["verified"].as_u64() > Some(20), "{json}");
+}
+
+#[test]
+fn an_instruction_that_traps_is_a_finding() {
+    let sandbox = Sandbox::new();
+    let gather = "regproof 1\nmachine x86-64\nfunction f\nallocation\nb0:
+        op def v0:vr256 @ymm0, def v1:gr64 @rax, def v2:vr256 @ymm1
+        VPGATHERDDYrm def v3:vr256 @ymm2, def v4:vr256 @ymm3, use v0 @ymm0, use v1 @rax, use v2 @ymm1, use v0 @ymm0
+        ret";
+    sandbox.write("f.rp", gather);
+    sandbox.run("check f.rp --oracle exec", &[]).exits(1).says("traps").says("SIGILL");
+}
+
+#[test]
+fn the_right_and_wrong_cases_of_the_corpus_get_their_verdicts() {
+    let folders = ["calls", "forms", "lanes", "remat", "moves/shift-register-third-trip.rp"]
+        .map(|name| project(&format!("corpus/{name}")));
+    Sandbox::new()
+        .run("check {} {} {} {} {} --expect --oracle exec", &folders.each_ref().map(String::as_str))
+        .exits(0);
+}
+
+#[test]
+fn a_missing_tool_is_named_with_the_command_that_installs_it() {
+    let ran = Sandbox::new().shell("PATH=/none $0 run --oracle exec --target hexagon");
+    ran.exits(2).says("qemu-hexagon").says("apt-get install -y llvm-22 lld-22 qemu-user");
+}
+
+#[test]
+fn a_machine_that_no_processor_has_is_not_verified() {
+    let ran = Sandbox::new().run("run --oracle exec --target synthetic --cases 2", &[]);
+    ran.exits(3).says("are not those of x86-64");
+}
+
+#[test]
+fn gen_and_check_print_the_same_assembly() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f.rp", sandbox.run("gen --target aarch64", &[]).exits(0).out);
+    let printed = sandbox.run("gen --target aarch64 --asm", &[]).exits(0).says("sub sp, sp, #");
+    assert_eq!(printed.out, sandbox.run("check f.rp --asm", &[]).exits(0).out);
+}
