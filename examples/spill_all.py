@@ -10,7 +10,7 @@ and afterwards it spills the results.
 import json
 import sys
 
-SLOT_BYTES = 64
+SLOT_BYTES = 128
 
 
 def allocate(machine: dict, function: dict) -> dict:

@@ -26,7 +26,7 @@ impl Allocator for SpillAll {
         function: &Function,
     ) -> Result<Allocation, AllocError> {
         let mut allocation = Allocation::new(function);
-        allocation.frame = 64 * function.values.len() as u32;
+        allocation.frame = 128 * function.values.len() as u32;
         for (id, inst) in function.insts.iter_enumerated() {
             // Every input is read before any result is written, so the two may share a register.
             let mut held = std::collections::HashMap::new();
@@ -34,7 +34,7 @@ impl Allocator for SpillAll {
                 let value = operand.value().expect("physical operands were not asked for");
                 let class = &machine[function.values[value]];
                 let slot =
-                    Location::Slot(Slot { offset: 64 * value.raw(), bytes: class.bytes as u16 });
+                    Location::Slot(Slot { offset: 128 * value.raw(), bytes: class.bytes as u16 });
                 allocation.locations[id][index] = slot;
                 if operand.constraint == Constraint::Any {
                     continue;
