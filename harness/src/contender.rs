@@ -83,7 +83,6 @@ impl Contender {
             Kind::Command(command) => {
                 Runner::Plain(Box::new(External::start(command, setup.limits)?), VecDeque::new())
             }
-            Kind::Llvm(_) if setup.judge.executes() => return Err(Error::ExecOfMir),
             Kind::Llvm(regalloc) => Runner::Llvm(LlvmAllocator::new(setup.find_llc()?, *regalloc)),
         })
     }

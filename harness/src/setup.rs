@@ -74,6 +74,9 @@ impl Setup {
     }
 
     pub(crate) fn find_llc(&self) -> Result<Llc, Error> {
+        if self.judge.executes() {
+            return Err(Error::ExecOfMir);
+        }
         let mut llc = Llc::find(self.llc.as_deref())?;
         llc.timeout = self.limits.timeout;
         Ok(llc)

@@ -120,3 +120,13 @@ fn gen_and_check_print_the_same_assembly() {
     let printed = sandbox.run("gen --target aarch64 --asm", &[]).exits(0).says("sub sp, sp, #");
     assert_eq!(printed.out, sandbox.run("check f.rp --asm", &[]).exits(0).out);
 }
+
+#[test]
+fn mir_is_refused_by_every_command() {
+    let (sandbox, file) = (Sandbox::new(), project("corpus/llvm/constructs.ll"));
+    sandbox.run("llvm {} --oracle exec", &[&file]).exits(2).says("does not run LLVM's MIR");
+    sandbox
+        .run("run --allocator llvm-greedy --oracle exec", &[])
+        .exits(2)
+        .says("does not run LLVM's MIR");
+}
