@@ -106,6 +106,11 @@ impl Judgement {
         Self::new(Verdict::Wrong, format_args!("the allocation is malformed: {why}"))
     }
 
+    /// Whether the oracles differ on it, so that the allocator may not be at fault.
+    pub(crate) fn is_between_oracles(&self) -> bool {
+        self.verdict == Verdict::Disagreement || self.only_when_run
+    }
+
     /// The rule that a wrong allocation breaks.
     pub fn rule(&self) -> Option<Rule> {
         (self.verdict == Verdict::Wrong)
@@ -122,16 +127,17 @@ impl Judge {
     /// The same judge with the checker in place of `exec`, and without Z3 if the checker is there
     /// to decide the same question.
     pub(crate) fn quick(&self) -> Self {
-        match self.executes() || self.oracles.contains(&Oracle::Checker) {
-            true => Self { oracles: vec![Oracle::Checker], ..self.clone() },
-            false => self.clone(),
+        let mut quick = self.clone();
+        if self.executes() || self.oracles.contains(&Oracle::Checker) {
+            quick.oracles.retain(|&oracle| oracle == Oracle::Interp);
+            quick.oracles.insert(0, Oracle::Checker);
         }
+        quick
     }
 
     /// The quickest judge that finds this failure again.
     pub(crate) fn for_showing(&self, failure: &Judgement) -> Self {
-        let needs_all = failure.verdict == Verdict::Disagreement || failure.only_when_run;
-        if needs_all { self.clone() } else { self.quick() }
+        if failure.is_between_oracles() { self.clone() } else { self.quick() }
     }
 
     /// Checks that the tools are there for cases on this machine.

@@ -197,7 +197,7 @@ impl<'a> Worker<'a> {
         deadline: Option<Instant>,
     ) -> (Case, Judgement) {
         let (setup, symptom) = (self.setup, Symptom::of(&judgement));
-        let between_oracles = judgement.verdict == Verdict::Disagreement || judgement.only_when_run;
+        let between_oracles = judgement.is_between_oracles();
         let judge = setup.judge.for_showing(&judgement);
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {

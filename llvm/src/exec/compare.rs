@@ -53,7 +53,7 @@ fn defined(bytes: &[u8]) -> Bytes {
 /// The first fault that a run shows. `after` is its memory when it ended.
 pub fn compare(emitted: &Emitted, run: &Run, after: &[u8]) -> Result<(), Fault> {
     let (function, mut start) = (emitted.subject.parts().1, after.len());
-    let (registers, cells) = Step::for_registers(emitted.isa.wholes(), emitted.isa.facts().align);
+    let (registers, cells) = Step::for_registers(emitted.isa);
     let mut open = |step| {
         let step: &Step = step;
         start -= step.bytes as usize;
@@ -71,8 +71,7 @@ pub fn compare(emitted: &Emitted, run: &Run, after: &[u8]) -> Result<(), Fault> 
     }
     let (mut block, mut walked) = (BlockId::new(0), 0);
     for choice in run.path.0.iter().copied().map(Some).chain([None]) {
-        let edge = choice.map(|edge| events(emitted, block, Some(edge)));
-        for event in events(emitted, block, None).into_iter().chain(edge.into_iter().flatten()) {
+        for event in events(emitted, block, choice) {
             let result = match event {
                 Event::Step(site) => comparison.step(site, open(&emitted.steps[&site])),
                 Event::Edge(from, edge) => {

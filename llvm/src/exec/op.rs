@@ -44,10 +44,14 @@ pub const fn op(
     Op { opcode, shape, text, three_address: None, feeds: &[], compute }
 }
 
+/// A byte of a number that is sign-extended without end.
+pub fn extended_byte(value: i64, at: usize) -> u8 {
+    (value >> (8 * at).min(63)) as u8
+}
+
 /// An instruction that defines its immediate.
 pub fn constant(bits: &mut Bits) {
-    let immediate = bits.immediate;
-    bits.lanes(0, 1, |_, byte| (immediate >> (8 * byte).min(63)) as u64);
+    bits.lanes(0, 1, |bits, at| u64::from(extended_byte(bits.immediate, at)));
 }
 
 /// An instruction with no result that can be foreseen.

@@ -13,7 +13,7 @@ use rustc_hash::FxBuildHasher;
 use super::Unrunnable;
 use super::emit::Emitted;
 use super::isa::{Place, Register};
-use super::op::{Feed, Filling, Op};
+use super::op::{Feed, Filling, Op, extended_byte};
 use super::plan::{Member, Probes, Step};
 
 /// How much memory a pointer needs, besides its immediate times the widest scale.
@@ -76,7 +76,7 @@ pub fn stand_in_result(inst: &Inst, bytes: usize) -> Vec<u8> {
     let mut result = vec![0; bytes];
     match inst.immediate.filter(|_| inst.kind == InstKind::Constant) {
         Some(value) => {
-            (0..).zip(&mut result).for_each(|(at, byte)| *byte = (value >> (8 * at).min(63)) as u8)
+            (0..).zip(&mut result).for_each(|(at, byte)| *byte = extended_byte(value, at))
         }
         None => {
             let identity = FxBuildHasher.hash_one((&inst.opcode, inst.immediate));
@@ -96,7 +96,7 @@ impl<'a> Emitted<'a> {
         let (callee, preserved) = call.map(|id| self.convention(id)).transpose()?.unzip();
         // A callee fills the registers from the start of its caller's step.
         let step = match call {
-            Some(_) => Step::for_registers(self.isa.wholes(), self.isa.facts().align).0,
+            Some(_) => Step::for_registers(self.isa).0,
             None => Step::default(),
         };
         let feeds = self.settle_feeds(&mut packet);

@@ -2,7 +2,7 @@
 
 use regproof_ir::InstId;
 
-use super::isa::{Address, Register};
+use super::isa::{Address, Isa, Register};
 use super::op::Op;
 
 /// The most bytes that a step may have, so that every processor reaches them all.
@@ -68,11 +68,11 @@ impl Step {
         cell
     }
 
-    /// A step that starts with a cell for each of these registers.
-    pub fn for_registers(registers: Vec<Register>, align: u32) -> (Self, Vec<(Register, Cell)>) {
+    /// A step that starts with a cell for each whole register.
+    pub fn for_registers(isa: &dyn Isa) -> (Self, Vec<(Register, Cell)>) {
         let mut step = Self::default();
-        let cells = registers.into_iter().map(|whole| (whole, step.cell(whole.bytes))).collect();
-        step.bytes = step.bytes.next_multiple_of(align);
+        let cells = isa.wholes().into_iter().map(|whole| (whole, step.cell(whole.bytes))).collect();
+        step.bytes = step.bytes.next_multiple_of(isa.facts().align);
         (step, cells)
     }
 }

@@ -33,7 +33,7 @@ pub struct Program {
 /// The program for runs of up to `bytes` of memory.
 pub fn write(isa: &dyn Isa, functions: &[&Emitted], bytes: usize) -> Program {
     let (facts, mut out) = (isa.facts(), Text::default());
-    let (step, cells) = Step::for_registers(isa.wholes(), facts.align);
+    let (step, cells) = Step::for_registers(isa);
     out.text += facts.start;
     isa.open(&mut out, step.bytes);
     cells.iter().for_each(|&(whole, cell)| isa.load(&mut out, whole, cell.address()));

@@ -33,32 +33,25 @@ pub enum Event {
     Edge(BlockId, u32),
 }
 
-/// The events of one block, or of one edge after it.
+/// The events of one block, and of the edge by which it is left.
 pub fn events(emitted: &Emitted, block: BlockId, edge: Option<u32>) -> Vec<Event> {
     let subject = emitted.subject;
     let remat = |(id, edit): (EditId, &Edit)| {
         matches!(edit, Edit::Remat(_)).then_some(Event::Step(Site::Edit(id)))
     };
-    match edge {
-        Some(edge) => subject
-            .edits_on(block, edge as usize)
-            .filter_map(remat)
-            .chain([Event::Edge(block, edge)])
-            .collect(),
-        None => {
-            let packets = subject.parts().1.packets(block).flat_map(|packet| {
-                subject
-                    .edits_before(packet.start)
-                    .filter_map(remat)
-                    .chain([Event::Step(Site::Inst(packet.start))])
-            });
-            let choice = emitted
-                .steps
-                .contains_key(&Site::Block(block))
-                .then_some(Event::Step(Site::Block(block)));
-            packets.chain(choice).collect()
-        }
+    let mut events = Vec::new();
+    for packet in subject.parts().1.packets(block) {
+        events.extend(subject.edits_before(packet.start).filter_map(remat));
+        events.push(Event::Step(Site::Inst(packet.start)));
     }
+    if emitted.steps.contains_key(&Site::Block(block)) {
+        events.push(Event::Step(Site::Block(block)));
+    }
+    if let Some(edge) = edge {
+        events.extend(subject.edits_on(block, edge as usize).filter_map(remat));
+        events.push(Event::Edge(block, edge));
+    }
+    events
 }
 
 /// The runs. Each prefers the edges not yet taken, and every other one stays in its loops a while.
@@ -80,7 +73,7 @@ pub fn runs(emitted: &Emitted) -> Vec<Run> {
 fn run(emitted: &Emitted, taken: &mut IndexVec<BlockId, Vec<u32>>, seed: u64) -> Run {
     let mut random = SplitMix64::seed_from_u64(seed);
     let function = emitted.subject.parts().1;
-    let registers = Step::for_registers(emitted.isa.wholes(), emitted.isa.facts().align).0;
+    let registers = Step::for_registers(emitted.isa).0;
     let mut steps = vec![(&registers, 0), (&emitted.steps[&Site::Function], 0)];
     let (mut block, mut path, mut bytes) = (BlockId::new(0), Path::default(), 0);
     loop {
@@ -93,8 +86,7 @@ fn run(emitted: &Emitted, taken: &mut IndexVec<BlockId, Vec<u32>>, seed: u64) ->
             (lingers && returns, counts[edge].min(1), random.next_u32())
         };
         let choice = (0..counts.len()).filter(|_| goes_on).min_by_key(cost);
-        let edge = choice.map(|edge| events(emitted, block, Some(edge as u32)));
-        for event in events(emitted, block, None).into_iter().chain(edge.into_iter().flatten()) {
+        for event in events(emitted, block, choice.map(|edge| edge as u32)) {
             if let Event::Step(site) = event {
                 steps.push((&emitted.steps[&site], choice.unwrap_or(counts.len()) as u32));
                 bytes += emitted.steps[&site].bytes as usize;
