@@ -5,7 +5,7 @@
 //! less frequent of its ends.
 
 use regproof_ir::{
-    Allocation, Constraint, Edit, Form, Function, InstKind, Location, Machine, Point,
+    Allocation, Constraint, Edit, Form, Function, InstKind, Location, Machine, Operand, Point, Rest,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,24 @@ pub(crate) const MOVE: u64 = 1;
 pub(crate) const REMAT: u64 = 1;
 pub(crate) const MEMORY_OPERAND: u64 = 1;
 pub(crate) const SPILL: u64 = 2;
+
+/// Whether an operand is in memory by the allocator's choice.
+pub(crate) fn is_priced(machine: &Machine, operand: &Operand, location: Location) -> bool {
+    let forced = matches!(operand.constraint, Constraint::Stack | Constraint::Fixed(_));
+    !forced && machine.is_memory(location)
+}
+
+/// How often the edits at a point run.
+pub(crate) fn frequency(function: &Function, point: Point) -> u64 {
+    u64::from(match point {
+        Point::Before(inst) => function.blocks[function.block_of(inst)].frequency,
+        Point::Edge(block, index) => {
+            let from = &function.blocks[block];
+            from.frequency.min(function.blocks[from.succs[index as usize].target].frequency)
+        }
+        Point::Past(_) => 0,
+    })
+}
 
 macro_rules! usage {
     ($($(#[$doc:meta])* $field:ident,)*) => {
@@ -65,17 +83,9 @@ impl Usage {
         let mut usage = Self { frame: allocation.frame.into(), ..Self::default() };
         let mut edited = vec![false; function.insts.len() + 1];
         for (point, edit) in &allocation.edits {
-            let frequency = match *point {
-                Point::Before(inst) => {
-                    edited[inst.index()] = true;
-                    function.blocks[function.block_of(inst)].frequency
-                }
-                Point::Edge(block, index) => {
-                    let from = &function.blocks[block];
-                    from.frequency.min(function.blocks[from.succs[index as usize].target].frequency)
-                }
-                Point::Past(_) => 0,
-            };
+            if let Point::Before(inst) = point {
+                edited[inst.index()] = true;
+            }
             let price = match edit {
                 Edit::Move(edit) => usage.transfer(machine, edit.to, edit.from),
                 Edit::Remat(remat) => {
@@ -87,13 +97,15 @@ impl Usage {
                 }
                 _ => 0,
             };
-            usage.cost += price * u64::from(frequency);
+            usage.cost += price * frequency(function, *point);
         }
         for block in &function.blocks {
             for id in block.inst_ids() {
                 let (inst, form) = (&function.insts[id], allocation.forms[id]);
                 let price = match (inst.kind, form, &allocation.locations[id][..]) {
-                    (InstKind::Copy, Form::AsWritten, &[to, from]) if to != from => {
+                    // A move from a register to itself is still needed for the zeros that it writes.
+                    (InstKind::Copy, Form::AsWritten, &[to, from])
+                        if to != from || inst.operands[0].rest == Rest::Zeroing => {
                         usage.transfer(machine, to, from)
                     }
                     (InstKind::Copy, ..) => {
@@ -106,14 +118,8 @@ impl Usage {
                         0
                     }
                     (_, _, locations) => {
-                        let chosen =
-                            inst.operands.iter().zip(locations).filter(|(operand, place)| {
-                                let forced = matches!(
-                                    operand.constraint,
-                                    Constraint::Stack | Constraint::Fixed(_)
-                                );
-                                !forced && machine.is_memory(**place)
-                            });
+                        let places = inst.operands.iter().zip(locations);
+                        let chosen = places.filter(|(o, place)| is_priced(machine, o, **place));
                         let count = chosen.count() as u64;
                         usage.folded += u64::from(form.is_folded() && count > 0);
                         usage.commuted += u64::from(form.is_commuted());

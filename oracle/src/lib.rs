@@ -10,6 +10,7 @@ mod cost;
 mod fault;
 pub mod interp;
 pub mod mutate;
+pub mod optimum;
 mod rules;
 pub mod smt;
 mod subject;

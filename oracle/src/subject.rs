@@ -161,7 +161,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn reverse_postorder(function: &Function) -> Vec<BlockId> {
+pub(crate) fn reverse_postorder(function: &Function) -> Vec<BlockId> {
     let mut seen: IndexVec<BlockId, bool> = index_vec![false; function.blocks.len()];
     let (mut order, mut stack) = (Vec::with_capacity(seen.len()), vec![(BlockId::new(0), 0)]);
     seen[0] = true;

@@ -7,7 +7,7 @@ use crate::{Fault, Rule};
 
 impl Rules<'_> {
     pub(super) fn edit(&self, id: EditId, edit: &Edit) -> Result<(), Fault> {
-        let (machine, site) = (self.subject.machine, Site::Edit(id));
+        let (machine, site) = (self.machine, Site::Edit(id));
         match edit {
             Edit::Move(edit) => {
                 self.transfer(edit, site)?;
@@ -22,7 +22,7 @@ impl Rules<'_> {
                 Ok(())
             }
             Edit::Remat(remat) => {
-                let inst = &self.subject.function.insts[remat.inst];
+                let inst = &self.function.insts[remat.inst];
                 if !inst.is_remat() {
                     let message =
                         format!("`{}` is repeated, but is not rematerializable", inst.opcode);
@@ -42,8 +42,8 @@ impl Rules<'_> {
     }
 
     /// Checks that one instruction of the machine does this move, spill or reload.
-    pub(super) fn transfer(&self, edit: &Move, site: Site) -> Result<(), Fault> {
-        let machine = self.subject.machine;
+    pub fn transfer(&self, edit: &Move, site: Site) -> Result<(), Fault> {
+        let machine = self.machine;
         let bare = edit.extend.is_none() && edit.via.is_empty();
         let why =
             match (edit.to, edit.from, machine.is_memory(edit.to), machine.is_memory(edit.from)) {
@@ -92,7 +92,7 @@ impl Rules<'_> {
         reg: Reg,
         memory: Location,
     ) -> Result<u32, &'static str> {
-        let machine = self.subject.machine;
+        let machine = self.machine;
         let bytes = machine.location_bytes(memory);
         if memory
             .reg()

@@ -8,18 +8,19 @@ mod edits;
 mod operands;
 mod overlap;
 
-use regproof_ir::{EditId, Form, Inst, InstId, Location, Operand, Point, Site, UnitSet, Var};
+use regproof_ir::{EditId, Form, Function, Inst, InstId, Location, Machine, Operand, Point, Reg, Site, UnitSet, Var};
 
 use crate::{Fault, Rule, Subject};
+pub(crate) use operands::Fit;
 
 /// An instruction with its locations: an original, or a repeat that an edit makes.
 #[derive(Clone, Copy)]
-struct Placed<'a> {
-    id: InstId,
-    inst: &'a Inst,
-    form: Form,
-    locations: &'a [Location],
-    edit: Option<EditId>,
+pub(crate) struct Placed<'a> {
+    pub id: InstId,
+    pub inst: &'a Inst,
+    pub form: Form,
+    pub locations: &'a [Location],
+    pub edit: Option<EditId>,
 }
 
 impl Placed<'_> {
@@ -37,14 +38,16 @@ impl Placed<'_> {
     }
 
     /// The use whose location a def must share.
-    fn tie(&self, def: usize) -> Option<usize> {
+    pub fn tie(&self, def: usize) -> Option<usize> {
         let input = self.inst.operands[def].reused().filter(|_| self.form != Form::ThreeAddress)?;
         Some(self.role_of(input))
     }
 }
 
-struct Rules<'a> {
-    subject: &'a Subject<'a>,
+pub(crate) struct Rules<'a> {
+    machine: &'a Machine,
+    function: &'a Function,
+    frame: u32,
     scratch: UnitSet,
     /// The callee-saved units that the prologue does not save.
     unsaved: UnitSet,
@@ -52,14 +55,11 @@ struct Rules<'a> {
 
 pub(crate) fn check(subject: &Subject) -> Result<(), Fault> {
     let Subject { machine, function, allocation, .. } = *subject;
-    let units = |regs: &[regproof_ir::Reg]| {
-        regs.iter().flat_map(|&reg| machine[reg].units.iter()).collect::<UnitSet>()
-    };
-    let preserved = function.convention.map(|id| units(&machine[id].preserved)).unwrap_or_default();
+    let preserved = function.convention.map(|id| units(machine, &machine[id].preserved));
     let rules = Rules {
-        subject,
-        scratch: units(machine.scratch()),
-        unsaved: preserved - units(&allocation.saves),
+        frame: allocation.frame,
+        unsaved: preserved.unwrap_or_default() - units(machine, &allocation.saves),
+        ..Rules::new(machine, function)
     };
     for (id, (point, edit)) in allocation.edits.iter_enumerated() {
         match *point {
@@ -95,7 +95,17 @@ pub(crate) fn check(subject: &Subject) -> Result<(), Fault> {
     Ok(())
 }
 
-impl Rules<'_> {
+fn units(machine: &Machine, regs: &[Reg]) -> UnitSet {
+    regs.iter().flat_map(|&reg| machine[reg].units.iter()).collect()
+}
+
+impl<'a> Rules<'a> {
+    /// The rules for an allocation that has all the frame and saves all the registers it likes.
+    pub fn new(machine: &'a Machine, function: &'a Function) -> Self {
+        let scratch = units(machine, machine.scratch());
+        Self { machine, function, frame: u32::MAX, scratch, unsaved: UnitSet::default() }
+    }
+
     fn packet(&self, packet: &[Placed]) -> Result<(), Fault> {
         for placed in packet {
             self.form(placed)?;
@@ -114,7 +124,7 @@ impl Rules<'_> {
         if !units.intersects(&self.unsaved) {
             return Ok(());
         }
-        let Subject { machine, function, .. } = *self.subject;
+        let Self { machine, function, .. } = *self;
         let spoiled = *units & self.unsaved;
         let preserved = function.convention.iter().flat_map(|&id| &machine[id].preserved);
         let names: Vec<_> = preserved
@@ -129,12 +139,12 @@ impl Rules<'_> {
     }
 
     fn name(&self, location: Location) -> String {
-        self.subject.machine.location_name(location)
+        self.machine.location_name(location)
     }
 }
 
 /// An operand's value as the text format writes it.
-pub fn operand_name(machine: &regproof_ir::Machine, operand: &Operand) -> String {
+pub fn operand_name(machine: &Machine, operand: &Operand) -> String {
     match (operand.var, operand.part) {
         (Var::Physical(reg), _) => format!("${}", machine[reg].name),
         (Var::Value(value), None) => value.to_string(),

@@ -3,7 +3,15 @@
 use regproof_ir::{Constraint, Form, InstKind, Location, Move, Operand, Reg, Site, Slot};
 
 use super::{Placed, Rules, operand_name};
-use crate::{Fault, Rule, Subject};
+use crate::{Fault, Rule};
+
+/// How an operand meets its constraint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fit {
+    AsWritten,
+    /// As the one memory operand of a folded form.
+    Folded,
+}
 
 impl Rules<'_> {
     pub(super) fn form(&self, placed: &Placed) -> Result<(), Fault> {
@@ -26,7 +34,7 @@ impl Rules<'_> {
     }
 
     pub(super) fn operands(&self, placed: &Placed) -> Result<(), Fault> {
-        let Subject { machine, function, .. } = *self.subject;
+        let Self { machine, function, .. } = *self;
         let mut folded = None;
         for (index, (operand, &location)) in
             placed.inst.operands.iter().zip(placed.locations).enumerate()
@@ -58,17 +66,13 @@ impl Rules<'_> {
                     .map_err(|fault| fault.also(placed.site(input), "the reused input"));
             }
             let written = &placed.inst.operands[placed.role_of(index)];
-            if self.admits(operand, written.constraint, location) {
-                continue;
-            }
-            if !(written.fold
-                && placed.form.is_folded()
-                && self.admits(operand, Constraint::Stack, location))
-            {
-                return fault(
-                    Rule::Constraint,
-                    format!("but must be {}", self.describe(operand, written.constraint)),
-                );
+            match self.fit(placed, index, location) {
+                Some(Fit::AsWritten) => continue,
+                Some(Fit::Folded) => {}
+                None => {
+                    let wanted = self.describe(operand, written.constraint);
+                    return fault(Rule::Constraint, format!("but must be {wanted}"));
+                }
             }
             // A tied pair is one memory operand, named here by its input.
             let memory_operand = placed.tie(index).unwrap_or(index);
@@ -88,8 +92,19 @@ impl Rules<'_> {
         Ok(())
     }
 
+    /// How a place of the right width meets an operand's constraint, if it does.
+    pub fn fit(&self, placed: &Placed, index: usize, location: Location) -> Option<Fit> {
+        let operands = &placed.inst.operands;
+        let (operand, written) = (&operands[index], &operands[placed.role_of(index)]);
+        if self.admits(operand, written.constraint, location) {
+            return Some(Fit::AsWritten);
+        }
+        let folds = written.fold && placed.form.is_folded();
+        (folds && self.admits(operand, Constraint::Stack, location)).then_some(Fit::Folded)
+    }
+
     fn admits(&self, operand: &Operand, constraint: Constraint, location: Location) -> bool {
-        let Subject { machine, function, .. } = *self.subject;
+        let Self { machine, function, .. } = *self;
         let Some(value) = operand.value() else {
             return location.reg().map(Constraint::Fixed) == Some(constraint);
         };
@@ -124,7 +139,7 @@ impl Rules<'_> {
     }
 
     fn describe(&self, operand: &Operand, constraint: Constraint) -> String {
-        let Subject { machine, function, .. } = *self.subject;
+        let Self { machine, function, .. } = *self;
         let class = operand.value().map_or("", |value| &machine[function.values[value]].name);
         let part =
             operand.part.map_or(String::new(), |part| format!("the {} of ", machine[part].name));
@@ -141,8 +156,8 @@ impl Rules<'_> {
     }
 
     /// An operand in memory is aligned as its register would be spilled.
-    fn alignment(&self, operand: &Operand) -> u32 {
-        let Subject { machine, function, .. } = *self.subject;
+    pub fn alignment(&self, operand: &Operand) -> u32 {
+        let Self { machine, function, .. } = *self;
         let members = operand
             .value()
             .iter()
@@ -156,7 +171,7 @@ impl Rules<'_> {
     }
 
     pub(super) fn slot(&self, slot: Slot, align: u32, site: Site) -> Result<(), Fault> {
-        let frame = self.subject.allocation.frame;
+        let frame = self.frame;
         let why = if slot.end() > frame.into() {
             format!("lies outside the frame of {frame} bytes")
         } else if !slot.offset.is_multiple_of(align) {

@@ -43,8 +43,9 @@ fn accesses<'a>(packet: &'a [Placed<'a>]) -> impl Iterator<Item = Access<'a>> + 
 }
 
 impl Rules<'_> {
-    pub(super) fn overlaps(&self, packet: &[Placed]) -> Result<(), Fault> {
-        let machine = self.subject.machine;
+    /// An operand that is nowhere meets no other.
+    pub fn overlaps(&self, packet: &[Placed]) -> Result<(), Fault> {
+        let machine = self.machine;
         let kept = accesses(packet).filter(|access| access.placed.form != Form::Deleted);
         for placed in packet.iter().filter(|placed| placed.form != Form::Deleted) {
             if placed.inst.call.is_some()
@@ -81,7 +82,7 @@ impl Rules<'_> {
 
     /// What `other` is, if `def` may not share a place with it and does.
     fn conflict(&self, def: &Access, other: &Access) -> Option<&'static str> {
-        let (machine, operand) = (self.subject.machine, other.operand());
+        let (machine, operand) = (self.machine, other.operand());
         let same_inst = def.placed.id == other.placed.id;
         let what = if same_inst && def.index == other.index || operand.new {
             return None;
@@ -114,7 +115,7 @@ impl Rules<'_> {
         by: &Placed,
         kept: impl Iterator<Item = Access<'a>>,
     ) -> Result<(), Fault> {
-        let machine = self.subject.machine;
+        let machine = self.machine;
         let mut destroyed = machine.clobbered_by(by.inst);
         self.saved(&destroyed, by.edit.map_or(Site::Inst(by.id), Site::Edit))?;
         destroyed |= self.scratch;
@@ -145,7 +146,7 @@ impl Rules<'_> {
 
     /// Checks the pairs of operands in a packet that must be in one register.
     pub(super) fn links(&self, packet: &[Placed]) -> Result<(), Fault> {
-        let function = self.subject.function;
+        let function = self.function;
         let place =
             |access: &Access| (access.placed.form != Form::Deleted).then(|| access.location());
         for access in accesses(packet) {
@@ -155,11 +156,11 @@ impl Rules<'_> {
             for other in accesses(packet) {
                 let produces = producer.flatten() == Some((other.placed.id, other.index));
                 let in_register =
-                    place(&access).is_none_or(|location| !self.subject.machine.is_memory(location));
+                    place(&access).is_none_or(|location| !self.machine.is_memory(location));
                 if (produces || access.alternates_with(&other))
                     && !(place(&access) == place(&other) && in_register)
                 {
-                    let name = operand_name(self.subject.machine, operand);
+                    let name = operand_name(self.machine, operand);
                     let message = match produces {
                         true => format!(
                             "the `new` use of {name} is not in the register that its packet writes {name} to"

@@ -1,4 +1,4 @@
-//! The only place that asks Z3 a question. Each thread keeps one solver, as a new one is slow.
+//! The only place where the oracle asks Z3 a question. Each thread keeps one solver, as a new one is slow.
 
 use std::cell::RefCell;
 
