@@ -36,10 +36,11 @@ pub use cli::main_with;
 pub use regproof_alloc::process::{Limits, serve};
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
-    Budget, Campaign, Cases, Check, CheckLlvm, Checked, Contender, CostChange, Counts, Coverage,
-    Error, Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge, Judgement, Merged, Mutate,
-    Mutated, Oracle, Output, Pass, Reduction, Regalloc, Replayed, Row, Score, Setup, Shape, Shard,
-    Status, Summary, Test,
+    Budget, Campaign, Cases, Check, CheckLlvm, Checked, Compare, Compared, Contender, CostChange,
+    Counts, Coverage, Error, Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge,
+    Judgement, Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output, Pass,
+    Reduction, Regalloc, Replayed, Row, Score, Setup, Shape, Shard, Standing, Status, Summary,
+    Test,
 };
 pub use regproof_ir as ir;
 pub use regproof_ir::Allocator;

@@ -13,6 +13,7 @@ use regproof_llvm::{Pass, Regalloc};
 use strum::IntoEnumIterator;
 
 use crate::llvm::LlvmAllocator;
+use crate::optimal::{self, Search};
 use crate::runner::Runner;
 use crate::{Error, Setup};
 
@@ -28,6 +29,7 @@ enum Kind {
     Rust(Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>),
     Command(String),
     Llvm(Regalloc),
+    Optimal,
 }
 
 impl Contender {
@@ -46,6 +48,11 @@ impl Contender {
         Self { name: Pass::Allocator(regalloc).to_string(), kind: Kind::Llvm(regalloc) }
     }
 
+    /// The search for the allocation of least cost. Where it proves none, its result is unknown.
+    pub fn optimal() -> Self {
+        Self { name: optimal::NAME.into(), kind: Kind::Optimal }
+    }
+
     /// Linear scan, greedy and PBQP.
     pub fn defaults() -> Vec<Self> {
         vec![Self::new(LinearScan::default), Self::new(Greedy::default), Self::new(Pbqp::default)]
@@ -59,7 +66,7 @@ impl Contender {
         let regalloc2 = [Algorithm::Ion, Algorithm::Fastalloc]
             .map(|algorithm| Self::new(move || Regalloc2::new(algorithm)));
         let llvm: Vec<Self> = Regalloc::iter().map(Self::llvm).collect();
-        let all = [own, &Self::defaults(), &regalloc2, &llvm].concat();
+        let all = [own, &Self::defaults(), &[Self::optimal()], &regalloc2, &llvm].concat();
         all.iter().find(|known| known.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
             let names: Vec<_> = all.iter().map(Self::name).chain(["cmd:COMMAND"]).collect();
             Error::unknown_name("allocator", name, &names)
@@ -75,6 +82,10 @@ impl Contender {
         matches!(self.kind, Kind::Llvm(_))
     }
 
+    pub(crate) fn is_optimal(&self) -> bool {
+        matches!(self.kind, Kind::Optimal)
+    }
+
     pub(crate) fn start(&self, setup: &Setup) -> Result<Runner, Error> {
         Ok(match &self.kind {
             Kind::Rust(make) => {
@@ -84,6 +95,7 @@ impl Contender {
                 Runner::Plain(Box::new(External::start(command, setup.limits)?), VecDeque::new())
             }
             Kind::Llvm(regalloc) => Runner::Llvm(LlvmAllocator::new(setup.find_llc()?, *regalloc)),
+            Kind::Optimal => Runner::Optimal(Search::new(setup)),
         })
     }
 }

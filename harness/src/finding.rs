@@ -143,11 +143,7 @@ impl Finding {
 
     /// The name under which a campaign saves the case.
     pub(crate) fn file_name(&self) -> String {
-        let plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
-        let word = |text: &str| {
-            text.chars().take_while(|&letter| plain(letter)).take(40).collect::<String>()
-        };
-        let (allocator, id) = (word(&self.allocator), word(&self.id.0));
+        let (allocator, id) = (file_word(&self.allocator), file_word(&self.id.0));
         format!("{allocator}-{}-{id}.rp", self.kind).trim_start_matches('-').into()
     }
 
@@ -159,20 +155,27 @@ impl Finding {
 
     /// The case's file, with comments that say what it shows and how to see it again.
     pub(crate) fn file_text(&self) -> String {
-        let mut text = self.text.clone();
         let replay = self.replay.iter().map(|command| format!("Replay: {command}"));
-        text.push('\n');
-        for remark in [self.message.clone()].into_iter().chain(replay) {
-            for line in remark.split(['\n', '\r']) {
-                let _ = writeln!(
-                    text,
-                    "{}",
-                    format!("# {}", line.replace(char::is_control, " ")).trim_end()
-                );
-            }
-        }
-        text
+        with_remarks(&self.text, [self.message.clone()].into_iter().chain(replay))
     }
+}
+
+/// The text of a case, with comments after it.
+pub(crate) fn with_remarks(text: &str, remarks: impl IntoIterator<Item = String>) -> String {
+    let mut text = format!("{text}\n");
+    for remark in remarks {
+        for line in remark.split(['\n', '\r']) {
+            let comment = format!("# {}", line.replace(char::is_control, " "));
+            let _ = writeln!(text, "{}", comment.trim_end());
+        }
+    }
+    text
+}
+
+/// The start of a name, as far as it is safe in the name of a file.
+pub(crate) fn file_word(name: &str) -> String {
+    let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '-';
+    name.chars().take_while(is_plain).take(40).collect()
 }
 
 /// The case with an allocator's answer written into it, and the judgement in terms of that text.

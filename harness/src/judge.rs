@@ -4,7 +4,7 @@
 
 use regproof_ir::{AllocError, Allocation, Allocator, Case, Machine, Verdict};
 use regproof_llvm::exec;
-use regproof_oracle::{Fault, Outcome, Rule, Subject, checker, interp, smt};
+use regproof_oracle::{Fault, Outcome, Rule, Subject, Usage, checker, interp, smt};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -109,6 +109,13 @@ impl Judgement {
     /// Whether the oracles differ on it, so that the allocator may not be at fault.
     pub(crate) fn is_between_oracles(&self) -> bool {
         self.verdict == Verdict::Disagreement || self.only_when_run
+    }
+
+    /// What the allocation costs, if it is verified.
+    pub(crate) fn usage(&self, case: &Case) -> Option<Usage> {
+        let verified = self.allocation.as_ref().filter(|_| self.verdict == Verdict::Verified);
+        let usage = verified.map(|allocation| Usage::of(&case.machine, &case.function, allocation));
+        usage.or_else(|| self.mir.as_ref()?.usage)
     }
 
     /// The rule that a wrong allocation breaks.
@@ -227,7 +234,7 @@ impl Judge {
             Err(why) => Judgement::new(
                 Verdict::Unknown,
                 format_args!(
-                    "the function may have no allocation: regproof {why}\nThe allocator: {error}"
+                    "the function may have no allocation: regproof {why}; `regproof optimal` decides it\nThe allocator: {error}"
                 ),
             ),
         }

@@ -9,6 +9,7 @@ use regproof_llvm::exec;
 use regproof_oracle::{Outcome, Subject};
 
 use crate::llvm::LlvmAllocator;
+use crate::optimal::{self, Search};
 use crate::{Judge, Judgement};
 
 /// What an allocator did with a case.
@@ -25,6 +26,8 @@ pub(crate) enum Runner {
     Plain(Box<dyn Allocator>, VecDeque<Ready>),
     /// It answers with MIR, which is judged against the MIR that it was given.
     Llvm(LlvmAllocator),
+    /// It is Z3, which can't run in a forked child, and which keeps to a limit by itself.
+    Optimal(Search),
 }
 
 impl Runner {
@@ -33,6 +36,7 @@ impl Runner {
         match self {
             Self::Plain(allocator, _) => allocator.name(),
             Self::Llvm(allocator) => allocator.pass().to_string(),
+            Self::Optimal(_) => optimal::NAME.into(),
         }
     }
 
@@ -40,6 +44,7 @@ impl Runner {
         match self {
             Self::Plain(allocator, _) => allocator.features(),
             Self::Llvm(_) => regproof_llvm::features(),
+            Self::Optimal(_) => Features::all(),
         }
     }
 
@@ -48,6 +53,10 @@ impl Runner {
         match (takes(self.features(), case), self) {
             (Err(error), _) => (judge.assess(case, Err(error)), Duration::ZERO),
             (Ok(()), Self::Llvm(allocator)) => allocator.attempt(judge, case),
+            (Ok(()), Self::Optimal(search)) => {
+                let (optimum, time) = search.run(case);
+                (optimal::judge(judge, case, optimum), time)
+            }
             (Ok(()), Self::Plain(allocator, batch)) => {
                 let ready = batch
                     .front()

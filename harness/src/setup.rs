@@ -9,6 +9,7 @@ use regproof_alloc::process::Limits;
 use regproof_gen::Target;
 use regproof_ir::Features;
 use regproof_llvm::Llc;
+use regproof_oracle::optimum;
 
 use crate::worker::Worker;
 use crate::{Cases, Contender, Error, Judge};
@@ -31,6 +32,8 @@ pub struct Setup {
     pub judge: Judge,
     /// What an allocator may take.
     pub limits: Limits,
+    /// Z3's resource limit for the optimum of one function.
+    pub optimum_limit: u64,
     /// The llc that has LLVM's allocators. The default is the newest on `PATH`.
     pub llc: Option<PathBuf>,
     /// The number of workers. The default is one for each processor.
@@ -49,6 +52,7 @@ impl Setup {
             reference: None,
             judge: Judge::default(),
             limits: Limits::default(),
+            optimum_limit: optimum::DEFAULT_RESOURCE_LIMIT,
             llc: None,
             jobs: None,
             program: "regproof".into(),
@@ -130,6 +134,9 @@ impl Setup {
         }
         if self.judge.smt_limit != judge.smt_limit {
             flag("--smt-limit", self.judge.smt_limit.to_string());
+        }
+        if self.optimum_limit != optimum::DEFAULT_RESOURCE_LIMIT {
+            flag("--optimum-limit", self.optimum_limit.to_string());
         }
         if self.limits.timeout != limits.timeout {
             flag("--timeout", format!("{}ms", self.limits.timeout.as_millis()));

@@ -12,7 +12,7 @@ use crate::coverage::Ingredient;
 use crate::finding::{Fingerprint, UNSAVED, exhibit};
 use crate::runner::{Runner, execute_ahead};
 use crate::summary::MAX_FINDINGS;
-use crate::{Error, Finding, Judgement, Setup, llvm, reduce};
+use crate::{Error, Finding, Judge, Judgement, Setup, llvm, reduce};
 
 /// The longest that a run spends on reducing one case. Only a slow or hanging allocator gets near.
 const REDUCTION_TIME: Duration = Duration::from_secs(30);
@@ -60,10 +60,7 @@ impl Report {
 
 impl Judged {
     pub fn new(allocator: &str, case: &Case, judgement: &Judgement, time: Duration) -> Self {
-        let verified =
-            judgement.allocation.as_ref().filter(|_| judgement.verdict == Verdict::Verified);
-        let usage = verified.map(|allocation| Usage::of(&case.machine, &case.function, allocation));
-        let usage = usage.or_else(|| judgement.mir.as_ref()?.usage);
+        let usage = judgement.usage(case);
         Self { allocator: allocator.into(), verdict: judgement.verdict, usage, time, hit: None }
     }
 }
@@ -122,7 +119,7 @@ impl<'a> Worker<'a> {
         }
         let batched = self.allocators.iter_mut().filter_map(|runner| match runner {
             Runner::Llvm(allocator) => Some(allocator),
-            Runner::Plain(..) => None,
+            Runner::Plain(..) | Runner::Optimal(_) => None,
         });
         llvm::prepare(&mut batched.collect::<Vec<_>>(), cases);
     }
@@ -131,6 +128,20 @@ impl<'a> Worker<'a> {
     pub fn attempt(&mut self, which: usize, case: &Case) -> (Judged, Judgement) {
         let (judgement, time) = self.allocators[which].attempt(&self.setup.judge, case);
         (Judged::new(self.setup.allocators[which].name(), case, &judgement, time), judgement)
+    }
+
+    /// What an allocator does with a candidate of the reducer, and the `later` ones may follow.
+    pub fn probe(
+        &mut self,
+        which: usize,
+        judge: &Judge,
+        case: &Case,
+        later: &mut dyn Iterator<Item = Case>,
+    ) -> Judgement {
+        if let Runner::Llvm(allocator) = &mut self.allocators[which] {
+            allocator.look_ahead(case, later);
+        }
+        self.allocators[which].attempt(judge, case).0
     }
 
     /// Runs every allocator on case number `index` of a run, and reduces what fails.
@@ -201,10 +212,7 @@ impl<'a> Worker<'a> {
         let judge = setup.judge.for_showing(&judgement);
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
-            if let Runner::Llvm(allocator) = &mut self.allocators[which] {
-                allocator.look_ahead(candidate, later);
-            }
-            let (found, _) = self.allocators[which].attempt(&judge, candidate);
+            let found = self.probe(which, &judge, candidate, later);
             let same = Symptom::of(&found) == symptom
                 && (between_oracles || self.reference_verifies(candidate));
             if same {

@@ -104,8 +104,10 @@ impl Usage {
                 let (inst, form) = (&function.insts[id], allocation.forms[id]);
                 let price = match (inst.kind, form, &allocation.locations[id][..]) {
                     // A move from a register to itself is still needed for the zeros that it writes.
-                    (InstKind::Copy, Form::AsWritten, &[to, from])
-                        if to != from || inst.operands[0].rest == Rest::Zeroing => {
+                    (InstKind::Copy, _, &[to, from])
+                        if form != Form::Deleted
+                            && (to != from || inst.operands[0].rest == Rest::Zeroing) =>
+                    {
                         usage.transfer(machine, to, from)
                     }
                     (InstKind::Copy, ..) => {

@@ -46,7 +46,7 @@ pub struct CaseArgs {
     /// Leave only this many registers of each register file to allocate
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     regs: Option<u32>,
-    /// About how many instructions a case has [default: from a few to a few hundred]
+    /// About how many instructions a case has [default: from a few to a few hundred; for the optimum 20, on 4 registers]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_INSTS))]
     insts: Option<u32>,
     /// The same seed gives the same cases
@@ -55,6 +55,14 @@ pub struct CaseArgs {
 }
 
 impl CaseArgs {
+    /// For the optimum, cases are small unless a size is given.
+    pub fn small_if(mut self, small: bool) -> Self {
+        if small && self.insts.is_none() {
+            (self.insts, self.regs) = (Some(20), self.regs.or(Some(4)));
+        }
+        self
+    }
+
     pub fn cases(&self, default_targets: &[&str]) -> Result<Cases, Error> {
         let given: Vec<&str> = self.target.iter().map(|name| name.trim()).collect();
         let names = if given.is_empty() { default_targets } else { &given };
@@ -101,12 +109,17 @@ impl BudgetArgs {
 
 #[derive(clap::Args)]
 pub struct AllocatorArgs {
-    /// linear-scan, greedy, pbqp, regalloc2-ion, regalloc2-fast, llvm-greedy, llvm-basic, llvm-fast, llvm-pbqp, or cmd:COMMAND
+    /// linear-scan, greedy, pbqp, optimal, regalloc2-ion, regalloc2-fast, llvm-greedy, llvm-basic, llvm-fast, llvm-pbqp, or cmd:COMMAND
     #[arg(long, value_name = "A,..")]
     pub allocator: Vec<String>,
 }
 
 impl AllocatorArgs {
+    pub fn has_optimal(&self) -> bool {
+        let mut names = self.allocator.iter().flat_map(|list| split(list, &[]));
+        names.any(|name| name.trim().eq_ignore_ascii_case(Contender::optimal().name()))
+    }
+
     /// The allocators named, each once, or else the program's own or the default three.
     pub fn contenders(&self, own: &[Contender]) -> Result<Vec<Contender>, Error> {
         let mut found = Vec::<Contender>::new();
@@ -159,6 +172,9 @@ pub struct SetupArgs {
     /// Z3's resource limit for one query, in its own units
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     smt_limit: Option<u32>,
+    /// Z3's resource limit for the optimum of one function [default: 40000000, some seconds]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    optimum_limit: Option<u64>,
     /// Print one JSON object on standard output
     #[arg(long)]
     pub json: bool,
@@ -176,6 +192,7 @@ impl SetupArgs {
         setup.judge.smt_limit = self.smt_limit.unwrap_or(setup.judge.smt_limit);
         setup.limits.timeout = self.timeout.unwrap_or(setup.limits.timeout);
         setup.limits.memory = self.memory.map_or(setup.limits.memory, |size| size.as_u64());
+        setup.optimum_limit = self.optimum_limit.unwrap_or(setup.optimum_limit);
         setup.llc = self.llc.clone();
         setup.jobs = self.jobs.and_then(|jobs| NonZero::new(jobs.into()));
         if let Some(program) = std::env::args_os().next() {

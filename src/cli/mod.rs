@@ -2,10 +2,12 @@
 
 mod args;
 mod check;
+mod compare;
 mod gate;
 mod generate;
 mod llvm;
 mod mutate;
+mod optimal;
 mod print;
 mod progress;
 mod reduce;
@@ -49,6 +51,10 @@ enum Command {
     Reduce(reduce::Reduce),
     /// Fail if an allocator has got worse: for CI
     Gate(gate::Gate),
+    /// Find the cheapest allocation of a small case, or the instruction that has none
+    Optimal(optimal::Optimal),
+    /// Measure allocators against one another and the optimum, and save missed optimizations
+    Compare(compare::Compare),
     /// Merge campaigns and shards into one HTML page
     Report(report::Report),
     /// Test the oracles: put faults into right allocations, and count what each catches
@@ -86,6 +92,8 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Show(show) => show.run(),
         Command::Reduce(reduce) => reduce.run(&own),
         Command::Gate(gate) => gate.run(&own),
+        Command::Optimal(optimal) => optimal.run(&own),
+        Command::Compare(compare) => compare.run(&own),
         Command::Report(report) => report.run(),
         Command::Mutate(mutate) => mutate.run(&own),
         Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)

@@ -120,6 +120,10 @@ pub fn tally(summary: &Summary) -> String {
     let header = ["target".into(), "allocator".into()]
         .into_iter()
         .chain(shown.iter().map(ToString::to_string));
+    paragraphs([table(2, header.chain(["cost/inst".into()]), rows), last_line(summary)])
+}
+
+pub fn last_line(summary: &Summary) -> String {
     let mut last = format!(
         "{}{}, {} in {:.1} s: {} of {} verified, {}",
         if summary.interrupted { "Interrupted after " } else { "" },
@@ -140,7 +144,7 @@ pub fn tally(summary: &Summary) -> String {
         last +=
             &format!(", and {} where the reference fails too", count(summary.shared, "failure"));
     }
-    paragraphs([table(2, header.chain(["cost/inst".into()]), rows), last + "."])
+    last + "."
 }
 
 /// What the cases contained, and what the allocators did with it.

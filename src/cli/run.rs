@@ -50,7 +50,8 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 impl Run {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
         let mut campaign = Campaign::new([]);
-        campaign.cases = self.cases.cases(&Machine::BUILTIN)?;
+        campaign.cases =
+            self.cases.small_if(self.allocators.has_optimal()).cases(&Machine::BUILTIN)?;
         campaign.setup = self.setup.setup(self.allocators.contenders(own)?);
         campaign.budget = self.budget.or(Budget::Time(Duration::from_secs(10)));
         campaign.shard = self.shard.unwrap_or(Shard::WHOLE);

@@ -1,5 +1,6 @@
 //! Tests of regproof as its users meet it: through the command line and the public library.
 
+mod brute_force;
 mod campaigns;
 mod command_line;
 mod corpus;
@@ -8,6 +9,7 @@ mod formats;
 mod gate;
 mod llvm;
 mod misbehaviour;
+mod optimum;
 mod overlap;
 mod planted;
 mod properties;

@@ -86,7 +86,8 @@ impl Problem<'_> {
                         && self.places.vias(to, *a) == self.places.vias(to, *b)
                 };
                 let zeroed = self.zeroed(to, &zeros);
-                let sources = sources.iter().copied().filter(|&from| from != to || !zeroed.is_empty());
+                let sources =
+                    sources.iter().copied().filter(|&from| from != to || !zeroed.is_empty());
                 for sources in sources.collect::<Vec<_>>().chunk_by(alike) {
                     actions.extend(self.transfer(&cargo, to, sources, &zeroed));
                 }
@@ -114,7 +115,11 @@ impl Problem<'_> {
         zeroed: &[Fact],
     ) -> Option<Action> {
         let source = |&location: &Location| {
-            Some(Pick { location, needs: self.facts_at(location, &cargo.contents)?, destroys: Vec::new() })
+            Some(Pick {
+                location,
+                needs: self.facts_at(location, &cargo.contents)?,
+                destroys: Vec::new(),
+            })
         };
         let mut picks: Vec<Vec<Pick>> = vec![sources.iter().filter_map(source).collect()];
         let first = picks[0].first_mut()?;
@@ -123,7 +128,11 @@ impl Problem<'_> {
             _ => first.needs.drain(..).map(Origin::CarriedIf).collect(),
         };
         for options in self.places.vias(to, sources[0]) {
-            let via = |location| Pick { location, needs: Vec::new(), destroys: self.places.footprint(location) };
+            let via = |location| Pick {
+                location,
+                needs: Vec::new(),
+                destroys: self.places.footprint(location),
+            };
             picks.push(options.into_iter().map(Location::Reg).map(via).collect());
         }
         let expense = match [to, sources[0]].map(|end| self.machine.is_memory(end)) {
@@ -146,7 +155,8 @@ impl Problem<'_> {
         let fits = |placement: &[(usize, Location)]| {
             let mut locations = vec![Location::None; inst.operands.len()];
             placement.iter().for_each(|&(index, location)| locations[index] = location);
-            let placed = Placed { id, inst, form: Form::AsWritten, locations: &locations, edit: None };
+            let placed =
+                Placed { id, inst, form: Form::AsWritten, locations: &locations, edit: None };
             let is_untied = |&(index, location): &(usize, Location)| {
                 placed.tie(def) == Some(index) && location != locations[def]
             };
@@ -168,9 +178,16 @@ impl Problem<'_> {
             let input = |index: usize| {
                 let contents = self.lanes.ghost(id, index).map(|ghost| moment.contents(ghost));
                 let pick = |location| {
-                    Some(Pick { location, needs: self.facts_at(location, contents.as_ref()?)?, destroys: Vec::new() })
+                    Some(Pick {
+                        location,
+                        needs: self.facts_at(location, contents.as_ref()?)?,
+                        destroys: Vec::new(),
+                    })
                 };
-                candidates(index).filter(|&at| fits(&[(def, to), (index, at)])).filter_map(pick).collect()
+                candidates(index)
+                    .filter(|&at| fits(&[(def, to), (index, at)]))
+                    .filter_map(pick)
+                    .collect()
             };
             Some(Action {
                 expense: Expense::Remat,

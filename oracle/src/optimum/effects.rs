@@ -76,10 +76,11 @@ impl Effects {
     }
 
     fn constant(&mut self, constant: Constant) -> Lane {
-        let index = self.constants.iter().position(|known| *known == constant).unwrap_or_else(|| {
-            self.constants.push(constant);
-            self.constants.len() - 1
-        });
+        let index =
+            self.constants.iter().position(|known| *known == constant).unwrap_or_else(|| {
+                self.constants.push(constant);
+                self.constants.len() - 1
+            });
         Lane::new(self.first_constant + index)
     }
 
@@ -120,7 +121,8 @@ impl Effects {
                 let width = lanes.function.operand_bytes(lanes.machine, operand).len();
                 let mut constants = Layout::new();
                 for (lane, bytes) in own {
-                    let constant = match inst.immediate.filter(|_| inst.kind == InstKind::Constant) {
+                    let constant = match inst.immediate.filter(|_| inst.kind == InstKind::Constant)
+                    {
                         Some(literal) => self.literal(literal, &bytes),
                         None => {
                             let (opcode, bytes) = (inst.opcode.clone(), bytes.clone());
@@ -151,7 +153,8 @@ fn assign(to: &Layout, lanes: &Lanes, from: &Operand) -> Effect {
 /// An edge gives its arguments to its target's parameters.
 pub fn of_edge(lanes: &Lanes, edge: &Edge) -> Effect {
     let pairs = lanes.function.blocks[edge.target].params.iter().zip(&edge.args);
-    let pairs = pairs.flat_map(|(&param, &arg)| lanes.of_value(param).iter().zip(lanes.of_value(arg)));
+    let pairs =
+        pairs.flat_map(|(&param, &arg)| lanes.of_value(param).iter().zip(lanes.of_value(arg)));
     pairs.map(|(to, from)| (to.0, Source::Lane(from.0))).collect()
 }
 

@@ -53,7 +53,8 @@ impl<'a> Encoding<'a> {
             expenses: BTreeMap::new(),
         };
         let function = problem.function;
-        let mut entries: IndexVec<BlockId, State> = index_vec![State::default(); function.blocks.len()];
+        let mut entries: IndexVec<BlockId, State> =
+            index_vec![State::default(); function.blocks.len()];
         let mut preds: IndexVec<BlockId, u32> = index_vec![0; function.blocks.len()];
         for flow in &problem.flow.blocks {
             let facts = problem.facts(&flow.moments[0]).into_iter();
@@ -62,8 +63,13 @@ impl<'a> Encoding<'a> {
         }
         // The caller leaves each physical register in its own place.
         let physical = problem.flow.start.iter_enumerated().take(problem.lanes.count());
-        let given = physical.filter_map(|(lane, &token)| Some(Fact::new(problem.lanes.span(lane), token?)));
-        encoding.enter(&State(given.map(|fact| (fact, Lit::TRUE)).collect()), &problem.flow.start, &entries[0]);
+        let given =
+            physical.filter_map(|(lane, &token)| Some(Fact::new(problem.lanes.span(lane), token?)));
+        encoding.enter(
+            &State(given.map(|fact| (fact, Lit::TRUE)).collect()),
+            &problem.flow.start,
+            &entries[0],
+        );
         for flow in &problem.flow.blocks {
             // An edge is never more frequent than its target, so a lone one takes the first edits.
             let has_first_gap = flow.block == 0 || preds[flow.block] > 1;
@@ -86,7 +92,12 @@ impl<'a> Encoding<'a> {
         }
     }
 
-    fn block(&mut self, flow: &BlockFlow, mut state: State, mut has_gap: bool) -> Result<State, Beyond> {
+    fn block(
+        &mut self,
+        flow: &BlockFlow,
+        mut state: State,
+        mut has_gap: bool,
+    ) -> Result<State, Beyond> {
         let problem = self.problem;
         for (packet, moments) in problem.function.packets(flow.block).zip(flow.moments.windows(2)) {
             let [before, after] = [&moments[0], &moments[1]];
@@ -95,9 +106,12 @@ impl<'a> Encoding<'a> {
             }
             // After a packet that is gone and changes nothing, more edits could do no more.
             has_gap = ids(&packet).any(|id| !problem.flow.needless[id])
-                || problem.effects.packets[packet.start].iter().any(|(lane, _)| after.live[lane.index()]);
+                || problem.effects.packets[packet.start]
+                    .iter()
+                    .any(|(lane, _)| after.live[lane.index()]);
             let required = if self.demand == Demand::All { Lit::TRUE } else { self.cnf.fresh() };
-            let (choices, mut step) = problem.packet(&mut self.cnf, &packet, required, [before, after], &state);
+            let (choices, mut step) =
+                problem.packet(&mut self.cnf, &packet, required, [before, after], &state);
             if !choices.is_empty() && self.demand == Demand::Selected {
                 self.packets.push((packet.start, required));
                 problem.facts(after).into_iter().for_each(|fact| step.give(fact, !required));
@@ -115,7 +129,12 @@ impl<'a> Encoding<'a> {
             let priced = places.iter().filter(|place| cost::is_priced(machine, operand, place.0));
             let in_memory = self.cnf.follows_any(priced.map(|&(_, lit)| lit));
             if in_memory != Lit::FALSE {
-                self.price(Point::Before(choices.id), Expense::MemoryOperand, lanes.id(operand.var), in_memory);
+                self.price(
+                    Point::Before(choices.id),
+                    Expense::MemoryOperand,
+                    lanes.id(operand.var),
+                    in_memory,
+                );
             }
         }
     }
@@ -142,7 +161,9 @@ impl<'a> Encoding<'a> {
         let (mut allocation, mut tangled) = (Allocation::new(function), Vec::new());
         for (index, gap) in self.gaps.iter().enumerate() {
             match gap.decode(assignment) {
-                Some(edits) => allocation.edits.extend(edits.into_iter().map(|edit| (gap.point, edit))),
+                Some(edits) => {
+                    allocation.edits.extend(edits.into_iter().map(|edit| (gap.point, edit)))
+                }
                 None => tangled.push(index),
             }
         }
@@ -152,7 +173,9 @@ impl<'a> Encoding<'a> {
         for id in flow.blocks.iter().flat_map(|flow| function.blocks[flow.block].inst_ids()) {
             allocation.forms[id] = Form::Deleted;
         }
-        self.choices.iter().for_each(|choices| choices.decode(self.problem, assignment, &mut allocation));
+        self.choices
+            .iter()
+            .for_each(|choices| choices.decode(self.problem, assignment, &mut allocation));
         places.lay_out_frame(&mut allocation);
         allocation.save_what_is_written(machine, function);
         Ok(allocation)

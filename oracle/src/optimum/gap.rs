@@ -18,7 +18,8 @@ use super::sat::Assignment;
 use super::state::{State, Step, exclude};
 
 /// The longest chain of edits, each of which must wait for the one before, in a tightened gap.
-pub const ROUNDS: usize = 8;
+/// [`super::MODEL`] states it.
+const ROUNDS: usize = 8;
 
 /// Whether an action is taken, and whether each of its picks is.
 pub struct Taken {
@@ -83,13 +84,21 @@ fn demand(
 }
 
 impl Gap {
-    pub fn new(problem: &Problem, cnf: &mut Cnf, point: Point, actions: Vec<Action>, before: State) -> Self {
+    pub fn new(
+        problem: &Problem,
+        cnf: &mut Cnf,
+        point: Point,
+        actions: Vec<Action>,
+        before: State,
+    ) -> Self {
         let (mut taken, mut step) = offer(cnf, &actions);
         // Whether a fact holds at some time in the gap.
         let mut ever = BTreeMap::<Fact, Lit>::new();
         let mut gifts = Vec::new();
         for (action, taken) in actions.iter().zip(&mut taken) {
-            let lits = demand(cnf, action, taken, |cnf, fact| *ever.entry(fact).or_insert_with(|| cnf.fresh()));
+            let lits = demand(cnf, action, taken, |cnf, fact| {
+                *ever.entry(fact).or_insert_with(|| cnf.fresh())
+            });
             for (&(fact, origin), lit) in action.gives.iter().zip(lits) {
                 step.give(fact, lit);
                 gifts.push((fact.token, origin, action, lit));
@@ -115,7 +124,8 @@ impl Gap {
             for (action, taken) in self.actions.iter().zip(&mut round) {
                 let lits = demand(cnf, action, taken, |cnf, fact| {
                     // What it overwrites itself, it has read by then, and nothing else may write.
-                    let bytes = (0..fact.span().bytes).map(|byte| Span { start: fact.span().start + byte, bytes: 1 });
+                    let bytes = (0..fact.span().bytes)
+                        .map(|byte| Span { start: fact.span().start + byte, bytes: 1 });
                     if bytes.clone().all(|byte| meets(&action.destroys, byte)) {
                         return state.get(fact);
                     }
@@ -150,18 +160,26 @@ impl Gap {
         let chosen = |all: &'_ [Taken]| -> Vec<usize> {
             (0..all.len()).filter(|&index| assignment.holds(all[index].lit)).collect()
         };
-        let actions: Vec<&Action> = chosen(&self.taken).iter().map(|&index| &self.actions[index]).collect();
+        let actions: Vec<&Action> =
+            chosen(&self.taken).iter().map(|&index| &self.actions[index]).collect();
         if actions.is_empty() {
             return Some(Vec::new());
         } else if !self.is_tight() {
             let facts = |state: &State| -> BTreeSet<Fact> {
-                state.0.iter().filter(|&(_, &lit)| assignment.holds(lit)).map(|(&fact, _)| fact).collect()
+                state
+                    .0
+                    .iter()
+                    .filter(|&(_, &lit)| assignment.holds(lit))
+                    .map(|(&fact, _)| fact)
+                    .collect()
             };
             return order::find(&actions, facts(&self.before), &facts(&self.after));
         }
         let mut edits = Vec::new();
         for round in &self.rounds {
-            for (action, taken) in chosen(round).into_iter().map(|index| (&self.actions[index], &round[index])) {
+            for (action, taken) in
+                chosen(round).into_iter().map(|index| (&self.actions[index], &round[index]))
+            {
                 let picked = action.picks.iter().zip(&taken.picks).map(|(options, lits)| {
                     Some(options[lits.iter().position(|&lit| assignment.holds(lit))?].location)
                 });
@@ -173,11 +191,17 @@ impl Gap {
 }
 
 /// Keeps edits from making a token out of nothing by copying it from one another.
-fn ground(problem: &Problem, cnf: &mut Cnf, before: &State, gifts: &[(Token, Origin, &Action, Lit)]) {
+fn ground(
+    problem: &Problem,
+    cnf: &mut Cnf,
+    before: &State,
+    gifts: &[(Token, Origin, &Action, Lit)],
+) {
     let machine = problem.machine;
     let memory = machine.registers().iter().filter(|register| register.memory.is_some());
     let fixed_slots: Vec<Span> = memory.flat_map(|register| register.spans.clone()).collect();
-    let is_memory = |span: Span| span.start >= machine.register_bytes() || meets(&fixed_slots, span);
+    let is_memory =
+        |span: Span| span.start >= machine.register_bytes() || meets(&fixed_slots, span);
     for token in gifts.iter().map(|gift| gift.0).collect::<BTreeSet<_>>() {
         let (mut seeds, mut arrivals) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
         for (fact, &lit) in before.0.iter().filter(|(fact, _)| fact.token == token) {
@@ -199,7 +223,9 @@ fn ground(problem: &Problem, cnf: &mut Cnf, before: &State, gifts: &[(Token, Ori
             let crosses = cnf.needs_all([arrives, seeds[1 - side]]);
             cnf.needs_one([seeds[side], crosses])
         });
-        carriers.extend([0, 1].iter().flat_map(|&side| arrivals[side].iter().map(move |&lit| (lit, 1 - side))));
+        carriers.extend(
+            [0, 1].iter().flat_map(|&side| arrivals[side].iter().map(move |&lit| (lit, 1 - side))),
+        );
         carriers.into_iter().for_each(|(lit, from)| cnf.implies(lit, [reached[from]]));
     }
 }

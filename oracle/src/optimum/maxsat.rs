@@ -41,7 +41,9 @@ impl Counter {
         if count == 0 || count > self.inputs {
             return if count == 0 { Lit::TRUE } else { Lit::FALSE };
         }
-        while let Some([left, right]) = self.halves.as_deref_mut().filter(|_| self.outputs.len() < count) {
+        while let Some([left, right]) =
+            self.halves.as_deref_mut().filter(|_| self.outputs.len() < count)
+        {
             let (output, sum) = (cnf.fresh(), self.outputs.len() + 1);
             for share in 0..=sum {
                 let parts = [left.reaches(share, cnf), right.reaches(sum - share, cnf)];
@@ -102,7 +104,8 @@ impl Objective {
                 Answer::Core(core) => {
                     let core = trim(core, cnf, sat, budget)?;
                     let core: Vec<_> = core.iter().map(|lit| (!*lit, assumed[lit])).collect();
-                    let Some(least) = core.iter().map(|(_, count)| self.weights[count]).min() else {
+                    let Some(least) = core.iter().map(|(_, count)| self.weights[count]).min()
+                    else {
                         return Ok(false);
                     };
                     self.lower += least;
@@ -143,7 +146,8 @@ fn trim(
     for member in core.clone() {
         let others: Vec<Lit> = core.iter().copied().filter(|&lit| lit != member).collect();
         if others.len() < core.len()
-            && let Some(Answer::Core(smaller)) = sat.solve(cnf, &others, Some(TRIM_EFFORT), budget)?
+            && let Some(Answer::Core(smaller)) =
+                sat.solve(cnf, &others, Some(TRIM_EFFORT), budget)?
         {
             core = smaller;
         }

@@ -29,12 +29,13 @@ use problem::Problem;
 use sat::{Answer, Budget, Exhausted, Sat};
 
 /// The allocations that the optimum is the least of.
-pub const MODEL: &str = "Any form and places for each instruction, and any moves, spills, reloads and \
-    remats between packets and on edges. An edit carries one value or a named part of one, at its own \
-    width. No edit comes twice at one point, nor waits there on a chain of more than 7 others.";
+pub const MODEL: &str = "\
+any form and places for each instruction, and any moves, spills, reloads and remats
+between packets and on edges. An edit carries one value or a named part of one, at its own width.
+At one point no edit comes twice, and at most 8 must run one after another.";
 
 /// Z3's resource limit for one function, unless another is given.
-pub const DEFAULT_RESOURCE_LIMIT: u64 = 100_000_000;
+pub const DEFAULT_RESOURCE_LIMIT: u64 = 40_000_000;
 
 const MAX_INSTS: usize = 200;
 const MAX_MENTIONS: usize = 1_000;
@@ -45,9 +46,14 @@ const MAX_PACKET_OPERANDS: usize = 40;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Beyond {
-    #[error("the optimum takes at most {MAX_INSTS} instructions, with {MAX_MENTIONS} operands, edges and arguments, and {MAX_PACKET_OPERANDS} operands in a packet")]
+    #[error(
+        "the optimum takes at most {MAX_INSTS} instructions, with {MAX_MENTIONS} operands, edges and arguments, and {MAX_PACKET_OPERANDS} operands in a packet"
+    )]
     Size,
-    #[error("the search would take more than its limit of {} literals; try fewer instructions or registers", encode::MAX_SIZE)]
+    #[error(
+        "the search would take more than its limit of {} literals; try fewer instructions or registers",
+        encode::MAX_SIZE
+    )]
     Clauses,
     #[error("the optimum does every copy by edits, and no edit may write a reserved register")]
     ReservedCopy,
@@ -87,13 +93,13 @@ pub fn solve(
         let problem = Problem::new(machine, function);
         let mut encoding = Encoding::new(&problem, Demand::All)?;
         let groups = encoding.expenses.iter().map(|(&(weight, ..), lits)| (weight, &lits[..]));
-        let (mut objective, mut budget) = (Objective::new(groups), Budget { left: limit, is_stopped });
+        let (mut objective, mut budget) =
+            (Objective::new(groups), Budget { left: limit, is_stopped });
         let found = match minimize(&mut encoding, &mut objective, &mut budget) {
             Ok(Some(allocation)) => Ok(Optimum::Proved(allocation, objective.lower)),
             Ok(None) => blame(&encoding, Encoding::new(&problem, Demand::Selected)?, &mut budget),
             Err(exhausted) => Err(exhausted),
         };
-        if std::env::var("DBG").is_ok() { eprintln!("size {} vars {} tight {} spent {} lower {}", encoding.cnf.size, encoding.cnf.variables(), encoding.gaps.iter().filter(|g| g.is_tight()).count(), limit - budget.left, objective.lower); }
         Ok(found.unwrap_or(Optimum::AtLeast(objective.lower)))
     };
     // In a context of its own, the search does not depend on what the thread did before.
@@ -101,7 +107,8 @@ pub fn solve(
 }
 
 fn admit(machine: &Machine, function: &Function) -> Result<(), Beyond> {
-    let operands = |insts: &[regproof_ir::Inst]| insts.iter().map(|i| i.operands.len()).sum::<usize>();
+    let operands =
+        |insts: &[regproof_ir::Inst]| insts.iter().map(|i| i.operands.len()).sum::<usize>();
     let edges = function.blocks.iter().flat_map(|block| &block.succs);
     let params = function.blocks.iter().map(|block| block.params.len());
     let mentions = edges.map(|edge| 1 + edge.args.len()).chain(params).sum::<usize>();
@@ -132,18 +139,25 @@ fn minimize(
     {
         match encoding.decode(&sat.assignment()?) {
             Ok(allocation) => return Ok(Some(allocation)),
-            Err(gaps) => gaps.into_iter().for_each(|gap| encoding.gaps[gap].tighten(&mut encoding.cnf)),
+            Err(gaps) => {
+                gaps.into_iter().for_each(|gap| encoding.gaps[gap].tighten(&mut encoding.cnf))
+            }
         }
     }
     Ok(None)
 }
 
 /// Finds the packet to blame for the clauses of `failed`, with the same clauses made selectable.
-fn blame(failed: &Encoding, mut encoding: Encoding, budget: &mut Budget) -> Result<Optimum, Exhausted> {
+fn blame(
+    failed: &Encoding,
+    mut encoding: Encoding,
+    budget: &mut Budget,
+) -> Result<Optimum, Exhausted> {
     for (gap, _) in encoding.gaps.iter_mut().zip(&failed.gaps).filter(|(_, old)| old.is_tight()) {
         gap.tighten(&mut encoding.cnf);
     }
-    let (mut sat, lits): (_, Vec<Lit>) = (Sat::new(), encoding.packets.iter().map(|p| p.1).collect());
+    let (mut sat, lits): (_, Vec<Lit>) =
+        (Sat::new(), encoding.packets.iter().map(|p| p.1).collect());
     for alone in [true, false] {
         for (index, &(inst, _)) in encoding.packets.iter().enumerate() {
             let asked = &lits[if alone { index } else { 0 }..=index];

@@ -37,7 +37,8 @@ impl Moment {
 
     /// The live tokens in some lanes, each with its bytes.
     pub fn contents(&self, layout: &Layout) -> Vec<(Token, Range<u32>)> {
-        let tokens = layout.iter().filter_map(|(lane, bytes)| Some((self.tokens[*lane]?, bytes.clone())));
+        let tokens =
+            layout.iter().filter_map(|(lane, bytes)| Some((self.tokens[*lane]?, bytes.clone())));
         tokens.filter(|&(token, _)| self.is_live(token)).collect()
     }
 }
@@ -70,12 +71,14 @@ impl Flow {
     pub fn new(lanes: &Lanes, effects: &Effects) -> Self {
         let function = lanes.function;
         let needless = index_vec![true; function.insts.len()];
-        let mut analysis = Analysis { lanes, effects, order: reverse_postorder(function), needless };
+        let mut analysis =
+            Analysis { lanes, effects, order: reverse_postorder(function), needless };
         let is_given = |lane: Lane| {
             effects.is_constant(lane) || lanes.span(lane).start < lanes.machine.register_bytes()
         };
         let all = (0..effects.lanes()).map(Lane::new);
-        let start: Tokens = all.map(|lane| is_given(lane).then(|| Token::new(lane.index()))).collect();
+        let start: Tokens =
+            all.map(|lane| is_given(lane).then(|| Token::new(lane.index()))).collect();
         let (mut entries, live_in) = (analysis.number(&start), analysis.liveness());
         let mut blocks = Vec::new();
         for block in analysis.order.clone() {
@@ -200,7 +203,9 @@ impl Analysis<'_> {
                     match function.producer(id, operand).filter(|_| operand.new) {
                         Some((producer, _)) => self.needless[producer] = false,
                         None if operand.undef => {}
-                        None => before.extend(lanes.of(operand).iter().map(|(lane, _)| lane.index())),
+                        None => {
+                            before.extend(lanes.of(operand).iter().map(|(lane, _)| lane.index()))
+                        }
                     }
                 }
             }

@@ -30,12 +30,15 @@ pub fn find(actions: &[&Action], facts: Facts, goal: &Facts) -> Option<Vec<Edit>
 /// Each way to take one pick from every list.
 fn combinations<'a>(action: &'a Action, facts: &Facts) -> Vec<Vec<&'a Pick>> {
     action.picks.iter().fold(vec![Vec::new()], |heads, options| {
-        let ready = options.iter().filter(|pick| pick.needs.iter().all(|fact| facts.contains(fact)));
+        let ready =
+            options.iter().filter(|pick| pick.needs.iter().all(|fact| facts.contains(fact)));
         // Picks that destroy nothing are all as good as the first.
-        let count = if options.iter().all(|pick| pick.destroys.is_empty()) { 1 } else { usize::MAX };
+        let count =
+            if options.iter().all(|pick| pick.destroys.is_empty()) { 1 } else { usize::MAX };
         let extend = |head: Vec<&'a Pick>| {
             let taken: Vec<_> = head.iter().flat_map(|pick| pick.destroys.clone()).collect();
-            let apart = ready.clone().filter(move |pick| !pick.destroys.iter().any(|&s| meets(&taken, s)));
+            let apart =
+                ready.clone().filter(move |pick| !pick.destroys.iter().any(|&s| meets(&taken, s)));
             apart.take(count).map(move |pick| [&head[..], &[pick]].concat())
         };
         heads.into_iter().flat_map(extend).collect()
@@ -45,7 +48,8 @@ fn combinations<'a>(action: &'a Action, facts: &Facts) -> Vec<Vec<&'a Pick>> {
 impl Search<'_> {
     /// The remaining edits, last first.
     fn finish(&mut self, left: Vec<usize>, facts: Facts) -> Option<Vec<Edit>> {
-        let can_come = |fact: &Fact| left.iter().flat_map(|&i| &self.actions[i].gives).any(|g| g.0 == *fact);
+        let can_come =
+            |fact: &Fact| left.iter().flat_map(|&i| &self.actions[i].gives).any(|g| g.0 == *fact);
         if self.goal.is_subset(&facts) {
             return Some(Vec::new());
         } else if !self.goal.difference(&facts).all(can_come)
@@ -58,7 +62,8 @@ impl Search<'_> {
             let action = self.actions[index];
             for picks in combinations(action, &facts) {
                 let is_spared = |fact: &Fact| {
-                    let mut destroyed = picks.iter().map(|pick| &pick.destroys).chain([&action.destroys]);
+                    let mut destroyed =
+                        picks.iter().map(|pick| &pick.destroys).chain([&action.destroys]);
                     !destroyed.any(|spans| meets(spans, fact.span()))
                 };
                 let given = action.gives.iter().filter(|(_, origin)| match origin {

@@ -32,7 +32,11 @@ fn forms(inst: &Inst) -> Vec<Form> {
         };
         role(a) != role(b)
     });
-    let all = [(Form::Folded, true), (Form::CommutedFolded, trades), (Form::ThreeAddress, inst.three_address)];
+    let all = [
+        (Form::Folded, true),
+        (Form::CommutedFolded, trades),
+        (Form::ThreeAddress, inst.three_address),
+    ];
     all.into_iter().filter(|&(_, exists)| exists).map(|(form, _)| form).collect()
 }
 
@@ -47,14 +51,18 @@ struct Placement {
 
 impl Choices {
     fn at(&self, index: usize, location: Location) -> Lit {
-        self.places[index].iter().find(|place| place.0 == location).map_or(Lit::FALSE, |place| place.1)
+        self.places[index]
+            .iter()
+            .find(|place| place.0 == location)
+            .map_or(Lit::FALSE, |place| place.1)
     }
 
     pub fn decode(&self, problem: &Problem, assignment: &Assignment, allocation: &mut Allocation) {
         let Some(&(form, _)) = self.forms.iter().find(|&&(_, lit)| assignment.holds(lit)) else {
             return;
         };
-        let chosen = self.places.iter().filter_map(|places| places.iter().find(|p| assignment.holds(p.1)));
+        let chosen =
+            self.places.iter().filter_map(|places| places.iter().find(|p| assignment.holds(p.1)));
         allocation.locations[self.id] = chosen.map(|&(location, _)| location).collect();
         let folds = allocation.locations[self.id].iter().enumerate().any(|(index, &location)| {
             problem.fit(Placement { id: self.id, form, index, location }) == Some(Fit::Folded)
@@ -88,7 +96,9 @@ impl Problem<'_> {
                 insts.push((id, form, locations));
             }
         }
-        let packet = insts.iter().map(|(id, form, locations)| Placed { locations, ..self.placed(*id, *form) });
+        let packet = insts
+            .iter()
+            .map(|(id, form, locations)| Placed { locations, ..self.placed(*id, *form) });
         self.rules.overlaps(&packet.collect::<Vec<_>>()).is_ok()
     }
 
@@ -114,7 +124,9 @@ impl Problem<'_> {
                 for &(location, lit) in &choices.places[index] {
                     if operand.reads() && !operand.undef && !operand.new {
                         match self.facts_at(location, &before.contents(&lanes)) {
-                            Some(facts) => facts.iter().for_each(|&f| cnf.implies(lit, [state.get(f)])),
+                            Some(facts) => {
+                                facts.iter().for_each(|&f| cnf.implies(lit, [state.get(f)]))
+                            }
                             None => cnf.add([!lit]),
                         }
                     }
@@ -166,11 +178,16 @@ impl Problem<'_> {
             let mut folded = Vec::new();
             for (index, places) in choices.places.iter().enumerate() {
                 let tie = self.placed(id, form).tie(index);
-                let is_folded = |location| self.fit(Placement { id, form, index, location }) == Some(Fit::Folded);
-                let in_memory = places.iter().filter(|place| is_folded(place.0)).map(|place| place.1);
+                let is_folded = |location| {
+                    self.fit(Placement { id, form, index, location }) == Some(Fit::Folded)
+                };
+                let in_memory =
+                    places.iter().filter(|place| is_folded(place.0)).map(|place| place.1);
                 // A tied pair is one memory operand.
                 folded.push((tie.unwrap_or(index), cnf.follows_any(in_memory)));
-                for (input, &(location, lit)) in tie.into_iter().flat_map(|input| places.iter().map(move |p| (input, p))) {
+                for (input, &(location, lit)) in
+                    tie.into_iter().flat_map(|input| places.iter().map(move |p| (input, p)))
+                {
                     cnf.add([!chosen, !lit, choices.at(input, location)]);
                 }
             }
@@ -203,7 +220,9 @@ impl Problem<'_> {
             for (b, other_spans, not_b) in &options[..position] {
                 if (a.id != b.id || (a.form == b.form && a.index != b.index))
                     && spans.iter().any(|&span| meets(other_spans, span))
-                    && [(a, b), (b, a)].iter().all(|(own, other)| self.coexist(&[**own], Some(other.id)))
+                    && [(a, b), (b, a)]
+                        .iter()
+                        .all(|(own, other)| self.coexist(&[**own], Some(other.id)))
                     && !self.coexist(&[*a, *b], None)
                 {
                     cnf.add([*not_a, *not_b].concat());
@@ -221,7 +240,9 @@ impl Problem<'_> {
             let other_inst = &self.function.insts[other.id];
             for (other_index, partner) in other_inst.operands.iter().enumerate() {
                 let alternates = operand.writes() && partner.writes() && operand.var == partner.var;
-                if producer == Some((other.id, other_index)) || (alternates && inst.excludes(other_inst)) {
+                if producer == Some((other.id, other_index))
+                    || (alternates && inst.excludes(other_inst))
+                {
                     for &(location, lit) in &own.places[index] {
                         let same = other.at(other_index, location);
                         cnf.implies(lit, (!self.machine.is_memory(location)).then_some(same));

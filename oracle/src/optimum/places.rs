@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use regproof_ir::{
-    Allocation, Constraint, Edit, Location, Machine, Move, Operand, Reg, Site, Slot, Span, UnitSet, Var,
+    Allocation, Constraint, Edit, Location, Machine, Move, Operand, Reg, Site, Slot, Span, UnitSet,
+    Var,
 };
 
 use super::lanes::{Holder, Lanes, Web, slice};
@@ -35,7 +36,8 @@ impl<'a> Places<'a> {
         let mut webs = BTreeMap::<Web, Vec<&Holder>>::new();
         lanes.holders.iter().for_each(|holder| webs.entry(holder.web).or_default().push(holder));
         for (web, holders) in webs {
-            let mut pieces: Vec<Range<u32>> = holders.iter().flat_map(|h| h.pieces.clone()).collect();
+            let mut pieces: Vec<Range<u32>> =
+                holders.iter().flat_map(|h| h.pieces.clone()).collect();
             pieces.sort_by_key(|piece| (piece.len(), piece.start));
             pieces.dedup();
             let units = units(lanes, web);
@@ -43,14 +45,18 @@ impl<'a> Places<'a> {
             let spills = pieces.iter().flat_map(registers).filter_map(|reg| machine.spill_of(reg));
             let align = spills.map(|spill| spill.align).max().unwrap_or(1);
             let bytes = pieces.iter().map(|piece| piece.end).max().unwrap_or(0);
-            let bases: Vec<u32> =
-                (0..slots_needed(lanes, flow, web)).map(|_| places.new_slot(bytes, align)).collect();
+            let bases: Vec<u32> = (0..slots_needed(lanes, flow, web))
+                .map(|_| places.new_slot(bytes, align))
+                .collect();
             for alike in pieces.chunk_by(|a, b| a.len() == b.len()) {
                 let bytes = alike[0].len() as u16;
-                let offsets = bases.iter().flat_map(|base| alike.iter().map(move |p| base + p.start));
+                let offsets =
+                    bases.iter().flat_map(|base| alike.iter().map(move |p| base + p.start));
                 let slots = offsets.map(|offset| Location::Slot(Slot { offset, bytes }));
                 let locations = registers(&alike[0]).into_iter().map(Location::Reg).chain(slots);
-                places.shelves.insert((web, bytes.into()), places.shelf_of(locations.collect(), rules));
+                places
+                    .shelves
+                    .insert((web, bytes.into()), places.shelf_of(locations.collect(), rules));
             }
         }
         places
@@ -64,14 +70,17 @@ impl<'a> Places<'a> {
 
     fn shelf_of(&self, locations: Vec<Location>, rules: &Rules) -> Shelf {
         let machine = self.machine;
-        let exists = |to: Location, from: Location| match [to, from].map(|end| machine.is_memory(end)) {
+        let exists = |to: Location, from: Location| match [to, from]
+            .map(|end| machine.is_memory(end))
+        {
             [true, true] => false,
             [false, false] => to.reg().zip(from.reg()).is_some_and(|(a, b)| machine.can_move(a, b)),
             _ => {
                 // Whether the registers that it goes through are free is for the search to say.
                 let (mut edit, mut taken) = (Move::new(to, from), Vec::from_iter(to.reg()));
                 for options in self.vias(to, from) {
-                    let is_free = |via: &Reg| taken.iter().all(|&other| !machine.alias(*via, other));
+                    let is_free =
+                        |via: &Reg| taken.iter().all(|&other| !machine.alias(*via, other));
                     let via = options.into_iter().find(is_free);
                     edit.via.extend(via);
                     taken.extend(via);
@@ -79,8 +88,11 @@ impl<'a> Places<'a> {
                 rules.transfer(&edit, Site::Function).is_ok()
             }
         };
-        let writable = locations.iter().filter(|to| to.reg().is_none_or(|r| !machine.is_reserved(r)));
-        let sources = |&to: &Location| (to, locations.iter().copied().filter(|&from| exists(to, from)).collect());
+        let writable =
+            locations.iter().filter(|to| to.reg().is_none_or(|r| !machine.is_reserved(r)));
+        let sources = |&to: &Location| {
+            (to, locations.iter().copied().filter(|&from| exists(to, from)).collect())
+        };
         Shelf { routes: writable.map(sources).collect(), locations }
     }
 
@@ -96,7 +108,8 @@ impl<'a> Places<'a> {
             return Vec::new();
         };
         let is_apart = |via: &Reg| {
-            !machine.is_reserved(*via) && !machine[*via].footprint.intersects(&machine[reg].footprint)
+            !machine.is_reserved(*via)
+                && !machine[*via].footprint.intersects(&machine[reg].footprint)
         };
         let classes = spill.via.iter().map(|&class| &machine[class]);
         classes.map(|class| class.members.iter().copied().filter(is_apart).collect()).collect()
@@ -151,7 +164,8 @@ impl<'a> Places<'a> {
         let (mut bases, mut frame) = (BTreeMap::new(), 0u32);
         for location in allocation.locations.iter_mut().flatten().chain(in_edits) {
             let Location::Slot(slot) = location else { continue };
-            let (bytes, align) = &self.slots[self.slots.partition_point(|(b, _)| b.end <= slot.offset)];
+            let (bytes, align) =
+                &self.slots[self.slots.partition_point(|(b, _)| b.end <= slot.offset)];
             let base = *bases.entry(bytes.start).or_insert_with(|| {
                 frame = frame.next_multiple_of(*align) + bytes.len() as u32;
                 frame - bytes.len() as u32
@@ -193,7 +207,9 @@ fn registers(machine: &Machine, units: &UnitSet, bytes: u32) -> Vec<Reg> {
     let alike = machine.registers().indices().filter(|&reg| machine[reg].bytes == bytes);
     let (mut found, mut others): (Vec<Reg>, Vec<Reg>) =
         alike.partition(|&reg| units.covers(&machine[reg].units) || machine[reg].memory.is_some());
-    while let Some(next) = others.iter().position(|&to| found.iter().any(|&r| machine.can_move(to, r))) {
+    while let Some(next) =
+        others.iter().position(|&to| found.iter().any(|&r| machine.can_move(to, r)))
+    {
         found.push(others.remove(next));
     }
     found
@@ -206,17 +222,19 @@ fn slots_needed(lanes: &Lanes, flow: &Flow, web: Web) -> usize {
     let live = |moment: &Moment| {
         holders().filter(|h| h.lanes.iter().any(|(lane, _)| moment.live[lane.index()])).count()
     };
-    let mut most = 1;
+    let (mut most, mut rewritten) = (1, 0);
     for flow in &flow.blocks {
         for (packet, before) in function.packets(flow.block).zip(&flow.moments) {
             let operands = function.insts[packet].iter().flat_map(|inst| &inst.operands);
-            let defs = operands.filter(|o| o.writes() && lanes.holder(o.var).web == web);
-            most = most.max(live(before) + defs.count());
+            let mut own = operands.filter(|operand| lanes.holder(operand.var).web == web);
+            let defs = own.clone().filter(|operand| operand.writes()).count();
+            most = most.max(live(before) + defs);
+            if own.any(|operand| operand.reads()) {
+                rewritten = rewritten.max(defs);
+            }
         }
         most = flow.exits.iter().fold(most, |most, (exit, _)| most.max(live(exit) + 1));
     }
-    let tied = function.insts.iter().flat_map(|inst| &inst.operands).any(|operand| {
-        operand.fold && operand.reused().is_some() && lanes.holder(operand.var).web == web
-    });
-    most.min(holders().count() + usize::from(tied))
+    // A holder needs a second slot only for a packet that reads its old bits and writes new ones.
+    most.min(holders().count() + rewritten)
 }

@@ -66,7 +66,9 @@ impl<'a> Problem<'a> {
             for piece in &holder.pieces {
                 let inside = holder.lanes.iter().filter(|(_, bytes)| piece.contains(&bytes.start));
                 let layout: Layout = inside
-                    .map(|(lane, bytes)| (*lane, bytes.start - piece.start..bytes.end - piece.start))
+                    .map(|(lane, bytes)| {
+                        (*lane, bytes.start - piece.start..bytes.end - piece.start)
+                    })
                     .collect();
                 let (bytes, contents) = (piece.len() as u32, moment.contents(&layout));
                 let is_known = |other: &Cargo| {

@@ -78,7 +78,10 @@ impl Sat {
         let mut params = Params::new();
         params.set_u32("rlimit", budget.left.try_into().unwrap_or(u32::MAX));
         params.set_u32("max_conflicts", effort.unwrap_or(u32::MAX));
-        params.set_bool("ctrl_c", false);
+        // Ctrl-C is ours, and simplifying between many short questions costs more than it saves.
+        for off in ["ctrl_c", "probing", "elim_vars", "subsumption", "asymm_branch", "scc"] {
+            params.set_bool(off, false);
+        }
         self.solver.set_params(&params);
         let atoms: Vec<Bool> = assumptions.iter().map(|&lit| self.atom(lit).clone()).collect();
         let before = self.spent();

@@ -20,7 +20,10 @@ impl State {
 
     /// No byte holds two things.
     pub fn keep_apart(&self, cnf: &mut Cnf) {
-        exclude(cnf, &self.0.iter().map(|(fact, &lit)| (lit, vec![fact.span()])).collect::<Vec<_>>());
+        exclude(
+            cnf,
+            &self.0.iter().map(|(fact, &lit)| (lit, vec![fact.span()])).collect::<Vec<_>>(),
+        );
     }
 }
 
@@ -69,7 +72,12 @@ impl Step {
     }
 
     /// A fact holds afterwards if it is given, or if it held and its bytes are left alone.
-    pub fn after(&mut self, cnf: &mut Cnf, before: &State, matters: impl Fn(Fact) -> bool) -> State {
+    pub fn after(
+        &mut self,
+        cnf: &mut Cnf,
+        before: &State,
+        matters: impl Fn(Fact) -> bool,
+    ) -> State {
         let facts: BTreeSet<Fact> = before.0.keys().chain(self.givers.keys()).copied().collect();
         let mut after = State::default();
         for fact in facts.into_iter().filter(|&fact| matters(fact)) {

@@ -8,7 +8,10 @@ mod edits;
 mod operands;
 mod overlap;
 
-use regproof_ir::{EditId, Form, Function, Inst, InstId, Location, Machine, Operand, Point, Reg, Site, UnitSet, Var};
+use regproof_ir::{
+    EditId, Form, Function, Inst, InstId, Location, Machine, Operand, Point, Reg, Site, UnitSet,
+    Var,
+};
 
 use crate::{Fault, Rule, Subject};
 pub(crate) use operands::Fit;
