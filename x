@@ -3,6 +3,7 @@
 #
 #   ./x run | check FILE | ..   any regproof command
 #   ./x test [ARGS]             the tests
+#   ./x bench [--json] [KEY..]  speed and cost, as ratios to regalloc2's
 #   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets
 #   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
 set -euo pipefail
@@ -80,6 +81,11 @@ test)
     fi
     install_missing
     exec cargo test "${manifest[@]}" --workspace "${@:2}"
+    ;;
+bench)
+    need xz-utils command -v xz
+    install_missing
+    exec "$root/bench/run.sh" "${@:2}"
     ;;
 fuzz)
     need g++ command -v c++

@@ -46,6 +46,8 @@ pub enum Profile {
     Constraints,
     /// Every feature that the allocators take, in every case.
     Everything,
+    /// As `Constraints`, with up to a dozen uses in an instruction. A swarm never takes it.
+    Wide,
 }
 
 pub const MAX_DEFAULT_INSTS: u32 = 240;
@@ -104,6 +106,10 @@ impl Mix {
         } else {
             generator.profile
         };
+        let (profile, more_uses) = match profile {
+            Profile::Wide => (Profile::Constraints, 6),
+            other => (other, 0),
+        };
         let (all, synthetic) =
             (profile == Profile::Everything, matches!(generator.target, Target::Synthetic(_)));
         let needed: &[Feature] = match profile {
@@ -157,7 +163,7 @@ impl Mix {
             timing: knob(Profile::Constraints, 40),
             clobbers: knob(Profile::Constraints, 40),
             forms: knob(Profile::Constraints, 60),
-            uses: choices.between(2, 6),
+            uses: choices.between(2, 6) + more_uses,
             defs: choices.between(1, 3),
             insts_per_block: if profile == Profile::Loops {
                 choices.between(2, 6)

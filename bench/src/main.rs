@@ -1,0 +1,103 @@
+//! Measures regproof and regalloc2 in one run, on the same work, and prints the ratios.
+//!
+//! Only verified results count. The benchmark panics if one of our own allocators fails.
+
+mod campaigns;
+mod cranelift;
+mod timing;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use regproof_alloc::{Greedy, LinearScan, Pbqp};
+
+use cranelift::Cranelift;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
+#[value(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Key {
+    Checker,
+    Smt,
+    Loop,
+    LinearScanSpeed,
+    GreedySpeed,
+    GreedyCost,
+    PbqpCost,
+    Threads,
+    Growth,
+}
+
+enum Goal {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+impl Key {
+    fn goal(self) -> Goal {
+        match self {
+            Key::Checker => Goal::AtLeast(10.0),
+            Key::Smt => Goal::AtLeast(0.25),
+            Key::Loop => Goal::AtLeast(8.0),
+            Key::LinearScanSpeed => Goal::AtLeast(2.0),
+            Key::GreedySpeed => Goal::AtLeast(0.7),
+            Key::GreedyCost => Goal::AtMost(1.0),
+            Key::PbqpCost => Goal::AtMost(1.25),
+            Key::Threads => Goal::AtLeast(1.8),
+            Key::Growth => Goal::AtMost(13.0),
+        }
+    }
+}
+
+/// A ratio, and the figures that it comes from.
+struct Measured {
+    ratio: f64,
+    detail: String,
+}
+
+/// Measures regproof and regalloc2 on the same work.
+#[derive(Parser)]
+#[command(bin_name = "./x bench")]
+struct Args {
+    /// The ratios to measure [default: all]
+    keys: Vec<Key>,
+    /// Print one JSON object on standard output
+    #[arg(long)]
+    json: bool,
+    /// The folder of regalloc2 dumps
+    #[arg(long, hide = true)]
+    functions: PathBuf,
+    /// The program that runs regalloc2's generator
+    #[arg(long, hide = true)]
+    generator: PathBuf,
+}
+
+fn main() {
+    let args = Args::parse();
+    let (mut cranelift, mut ratios) = (Cranelift::read(&args.functions), serde_json::Map::new());
+    let asked = |key: &&Key| args.keys.is_empty() || args.keys.contains(key);
+    for &key in Key::value_variants().iter().filter(asked) {
+        let Measured { ratio, detail } = match key {
+            Key::Checker => cranelift.checker(),
+            Key::Smt => cranelift.smt(),
+            Key::Loop => campaigns::fuzz_loop(&args.generator),
+            Key::LinearScanSpeed => cranelift.speed(LinearScan::default()),
+            Key::GreedySpeed => cranelift.speed(Greedy::default()),
+            Key::GreedyCost => cranelift.cost(Greedy::default()),
+            Key::PbqpCost => cranelift.cost(Pbqp::default()),
+            Key::Threads => campaigns::threads(),
+            Key::Growth => campaigns::growth(),
+        };
+        let (goal, met) = match key.goal() {
+            Goal::AtLeast(least) => (format!(">= {least}"), ratio >= least),
+            Goal::AtMost(most) => (format!("<= {most}"), ratio <= most),
+        };
+        let verdict = if met { "met" } else { "MISSED" };
+        let line = format!("{key:<18}{ratio:>7.2}  {goal:<8} {verdict:<7}{detail}");
+        if args.json { eprintln!("{line}") } else { println!("{line}") }
+        ratios.insert(key.to_string(), ratio.into());
+    }
+    if args.json {
+        println!("{:#}", serde_json::Value::Object(ratios));
+    }
+}
