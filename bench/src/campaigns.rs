@@ -56,11 +56,14 @@ pub fn fuzz_loop(generator: &Path) -> Measured {
     let read = |bytes: &Vec<u8>| Dump::from_bincode("generated", bytes).expect("it is a dump");
     let dumps: Vec<Dump> = dumps.iter().map(read).collect();
     let their_insts: usize = dumps.iter().map(Dump::num_insts).sum();
-    let operands = |dump: &Dump| (0..dump.num_insts()).map(|i| dump.inst_operands(Inst::new(i)).len()).sum::<usize>();
+    let operands = |dump: &Dump| {
+        (0..dump.num_insts()).map(|i| dump.inst_operands(Inst::new(i)).len()).sum::<usize>()
+    };
     let their_shape = [dumps.len(), their_insts, dumps.iter().map(operands).sum()];
     let mut theirs = || {
         for dump in &dumps {
-            let output = regalloc2::run(dump, dump.machine_env(), &options(regalloc2::Algorithm::Fastalloc));
+            let output =
+                regalloc2::run(dump, dump.machine_env(), &options(regalloc2::Algorithm::Fastalloc));
             black_box(their_checker(dump, &output.expect("it allocates")));
         }
     };
@@ -91,7 +94,10 @@ pub fn fuzz_loop(generator: &Path) -> Measured {
     let describe = |[functions, insts, operands]: [usize; 3], time| {
         let width = operands as f64 / insts as f64;
         let size = insts / functions;
-        format!("{} ({functions} functions of {size} instructions of {width:.1} operands)", rate(insts, time))
+        format!(
+            "{} ({functions} functions of {size} instructions of {width:.1} operands)",
+            rate(insts, time)
+        )
     };
     Measured {
         ratio: (our_shape[1] as f64 / ours) / (their_insts as f64 / theirs),
@@ -107,7 +113,10 @@ pub fn threads() -> Measured {
     });
     let mut insts = 0;
     let [one, two] = best_of(3, [&mut || insts = run(&one), &mut || _ = run(&two)]);
-    Measured { ratio: one / two, detail: format!("{} against {}", rate(insts, two), rate(insts, one)) }
+    Measured {
+        ratio: one / two,
+        detail: format!("{} against {}", rate(insts, two), rate(insts, one)),
+    }
 }
 
 /// A seed gives the same mix at both sizes, so the blocks grow with the instructions.
@@ -124,10 +133,14 @@ pub fn growth() -> Measured {
         let branching = all.by_ref().filter(|case| case.function.blocks.len() > 1);
         branching.take(FUNCTIONS as usize).map(allocated).collect::<Vec<_>>()
     });
-    let check = |all: &[(Case, Allocation)]| all.iter().for_each(|(case, own)| verify(case, own, checker::check));
+    let check = |all: &[(Case, Allocation)]| {
+        all.iter().for_each(|(case, own)| verify(case, own, checker::check))
+    };
     let times = best_of(3, [&mut || check(&small), &mut || check(&large)]);
     let describe = |all: &[(Case, Allocation)], time: f64| {
-        let total = |size: fn(&Function) -> usize| all.iter().map(|(case, _)| size(&case.function)).sum::<usize>();
+        let total = |size: fn(&Function) -> usize| {
+            all.iter().map(|(case, _)| size(&case.function)).sum::<usize>()
+        };
         let (insts, blocks) = (total(|f| f.insts.len()), total(|f| f.blocks.len()));
         format!("{:.0} ms for {insts} instructions in {blocks} blocks", time * 1000.0)
     };

@@ -43,15 +43,18 @@ pub fn their_checker(dump: &Dump, output: &Output) -> bool {
 
 /// The rules that need no path are part of every oracle's work.
 pub fn verify(case: &Case, allocation: &Allocation, oracle: impl Fn(&Subject) -> Outcome) {
-    let outcome = Subject::new(&case.machine, &case.function, allocation).map(|found| oracle(&found));
+    let outcome =
+        Subject::new(&case.machine, &case.function, allocation).map(|found| oracle(&found));
     assert_eq!(outcome, Ok(Outcome::Right), "on {}", case.function.name);
 }
 
 impl Allocated {
     fn new(dumps: &[Dump], algorithm: Algorithm) -> Self {
         let run = |dump: &Dump| regalloc2::run(dump, dump.machine_env(), &options(algorithm));
-        let outputs: Vec<Output> = dumps.iter().map(|dump| run(dump).expect("it allocates")).collect();
-        let case = |(dump, output): (&Dump, _)| dump.to_case("dump", Some(output)).expect("it is valid").0;
+        let outputs: Vec<Output> =
+            dumps.iter().map(|dump| run(dump).expect("it allocates")).collect();
+        let case =
+            |(dump, output): (&Dump, _)| dump.to_case("dump", Some(output)).expect("it is valid").0;
         Self { cases: dumps.iter().zip(&outputs).map(case).collect(), outputs, their_time: None }
     }
 
@@ -61,7 +64,8 @@ impl Allocated {
 
     /// Their checker is slow, so each function counts with the better of only two runs.
     fn their_time(&mut self, dumps: &[Dump]) -> f64 {
-        let time = |(dump, output)| best_of(2, [&mut || _ = black_box(their_checker(dump, output))])[0];
+        let time =
+            |(dump, output)| best_of(2, [&mut || _ = black_box(their_checker(dump, output))])[0];
         *self.their_time.get_or_insert_with(|| dumps.iter().zip(&self.outputs).map(time).sum())
     }
 }
@@ -75,7 +79,8 @@ impl Cranelift {
             Dump::from_bincode(&path.to_string_lossy(), &bytes).expect("it is a dump")
         };
         let dumps: Vec<Dump> = files.filter(|path| path.is_file()).map(read).collect();
-        let allocated = [Algorithm::Ion, Algorithm::Fastalloc].map(|algorithm| Allocated::new(&dumps, algorithm));
+        let allocated = [Algorithm::Ion, Algorithm::Fastalloc]
+            .map(|algorithm| Allocated::new(&dumps, algorithm));
         Self { instructions: dumps.iter().map(Dump::num_insts).sum(), dumps, allocated }
     }
 
@@ -87,7 +92,8 @@ impl Cranelift {
     pub fn checker(&mut self) -> Measured {
         let times = self.allocated.each_mut().map(|allocated| {
             let theirs = allocated.their_time(&self.dumps);
-            let mut work = || allocated.own().for_each(|(case, own)| verify(case, own, checker::check));
+            let mut work =
+                || allocated.own().for_each(|(case, own)| verify(case, own, checker::check));
             (best_of(ROUNDS, [&mut work])[0], theirs)
         });
         let [ion, fast] = times.map(|(ours, theirs)| self.against(ours, theirs));
@@ -112,7 +118,8 @@ impl Cranelift {
         };
         let mut theirs = || {
             for dump in &self.dumps {
-                let output = regalloc2::run_with_ctx(dump, dump.machine_env(), &options, &mut context);
+                let output =
+                    regalloc2::run_with_ctx(dump, dump.machine_env(), &options, &mut context);
                 black_box(output.expect("it allocates"));
             }
         };
@@ -122,7 +129,8 @@ impl Cranelift {
 
     fn cost_of(&self, allocator: &mut impl Allocator) -> u64 {
         let cost = |case: &Case| {
-            let allocation = allocator.allocate(&case.machine, &case.function).expect("it allocates");
+            let allocation =
+                allocator.allocate(&case.machine, &case.function).expect("it allocates");
             verify(case, &allocation, checker::check);
             Usage::of(&case.machine, &case.function, &allocation).cost
         };
@@ -131,7 +139,8 @@ impl Cranelift {
 
     pub fn cost(&self, mut allocator: impl Allocator) -> Measured {
         let price = |(case, own): (&Case, _)| Usage::of(&case.machine, &case.function, own).cost;
-        let (ours, theirs) = (self.cost_of(&mut allocator), self.allocated[0].own().map(price).sum::<u64>());
+        let (ours, theirs) =
+            (self.cost_of(&mut allocator), self.allocated[0].own().map(price).sum::<u64>());
         Measured { ratio: ours as f64 / theirs as f64, detail: format!("{ours} against {theirs}") }
     }
 }

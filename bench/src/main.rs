@@ -94,7 +94,11 @@ fn main() {
         };
         let verdict = if met { "met" } else { "MISSED" };
         let line = format!("{key:<18}{ratio:>7.2}  {goal:<8} {verdict:<7}{detail}");
-        if args.json { eprintln!("{line}") } else { println!("{line}") }
+        if args.json {
+            eprintln!("{line}")
+        } else {
+            println!("{line}")
+        }
         ratios.insert(key.to_string(), ratio.into());
     }
     if args.json {

@@ -5,10 +5,14 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::program::{Action, NodeId, Program};
+use super::program::{Action, Links, NodeId, Program};
 
-/// The live variables of each node, in ascending order. Constants are not listed.
-pub fn live_in(program: &Program) -> IndexVec<NodeId, Vec<u32>> {
+/// The live variables of each node that is `wanted`. Constants are not listed.
+pub fn live_in(
+    program: &Program,
+    preds: &IndexVec<NodeId, Links>,
+    wanted: impl Fn(NodeId) -> bool,
+) -> IndexVec<NodeId, Vec<u32>> {
     // For each variable, a list of its first mention in each node.
     struct Mention {
         node: NodeId,
@@ -42,7 +46,6 @@ pub fn live_in(program: &Program) -> IndexVec<NodeId, Vec<u32>> {
     }
 
     // Walk up from each such read, as far as the writes.
-    let preds = program.predecessors();
     let mut live: IndexVec<NodeId, Vec<u32>> = index_vec![Vec::new(); program.nodes.len()];
     let mut closed: IndexVec<NodeId, u32> = index_vec![END; program.nodes.len()];
     let mut stack = Vec::new();
@@ -54,7 +57,9 @@ pub fn live_in(program: &Program) -> IndexVec<NodeId, Vec<u32>> {
             next = mention.earlier;
         }
         while let Some(node) = stack.pop() {
-            live[node].push(variable);
+            if wanted(node) {
+                live[node].push(variable);
+            }
             for &(pred, _) in &preds[node] {
                 if std::mem::replace(&mut closed[pred], variable) != variable {
                     stack.push(pred);

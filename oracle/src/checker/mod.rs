@@ -12,7 +12,8 @@
 //!
 //! # The transfer functions
 //!
-//! Both programs are lowered to one list of [`Op`]s ([`lower`]), and [`flow`] runs them:
+//! Both programs are lowered to one list of [`Op`]s ([`lower`]), which [`tokens`] gives their meaning and
+//! [`flow`] runs:
 //!
 //! - A def makes its cell hold its variable and nothing else, and no other cell hold the variable.
 //! - A move gives its destination the facts of its source. From an unknown place it gives none.
@@ -33,7 +34,7 @@ mod lanes;
 mod liveness;
 mod lower;
 mod program;
-mod state;
+mod tokens;
 mod trace;
 
 use crate::{Outcome, Subject, interp};

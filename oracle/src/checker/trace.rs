@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::flow::Failure;
 use super::program::{Action, NodeId, Op, Program};
-use super::state::Fact;
+use super::tokens::Fact;
 use crate::Path;
 
 /// A cell that holds nothing, so that only an undefined variable satisfies the fact.

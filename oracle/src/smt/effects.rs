@@ -118,6 +118,14 @@ impl Graph {
         Self { nodes }
     }
 
+    /// Whether the proof is cut as this node starts. An edge is proved with its block if it does
+    /// nothing that the block's other edges could see.
+    pub fn is_cut(&self, id: NodeId) -> bool {
+        let node = &self.nodes[id];
+        node.choice.is_none()
+            || (!node.effects.is_empty() && self.nodes[node.preds[0]].succs.len() > 1)
+    }
+
     /// A shortest way from the start to `goal`, both included.
     pub fn way_to(&self, goal: NodeId) -> Vec<NodeId> {
         let mut toward: IndexVec<NodeId, Option<NodeId>> = index_vec![None; self.nodes.len()];
@@ -343,6 +351,9 @@ impl<'a> Writer<'a> {
         let function = self.subject.function;
         self.subject.edits_on(block, index).for_each(|(_, edit)| self.edit(edit));
         let edge = &function.blocks[block].succs[index];
+        if edge.args.is_empty() {
+            return;
+        }
         let pairs = function.blocks[edge.target].params.iter().zip(&edge.args);
         self.effects.push(Effect::Copy(
             pairs

@@ -50,12 +50,19 @@ pub fn check(subject: &Subject, resource_limit: u32) -> Outcome {
 
 fn prove(graph: &Graph, invariants: &Invariants, limit: u32) -> Outcome {
     let mut encoder = Encoder::default();
-    for (id, node) in graph.nodes.iter_enumerated() {
+    let mut cuts = graph.nodes.iter_enumerated().filter(|&(id, _)| graph.is_cut(id)).peekable();
+    while let Some((id, node)) = cuts.next() {
         encoder.start(&invariants[id]);
         encoder.run(&node.effects);
-        node.succs.iter().for_each(|&succ| encoder.require(&invariants[succ]));
+        for mut succ in node.succs.iter().copied() {
+            if !graph.is_cut(succ) {
+                encoder.run(&graph.nodes[succ].effects);
+                succ = graph.nodes[succ].succs[0];
+            }
+            encoder.require(&invariants[succ]);
+        }
         encoder.close();
-        if encoder.goal_count() < GOALS_PER_QUERY && id != graph.nodes.last_idx() {
+        if encoder.goal_count() < GOALS_PER_QUERY && cuts.peek().is_some() {
             continue;
         }
         let query = std::mem::take(&mut encoder).finish();
