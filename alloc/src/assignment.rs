@@ -10,31 +10,50 @@ use crate::problem::{Point, Problem};
 use crate::registers::{Mask, bits};
 
 pub struct Assignment {
-    /// For each value, in order.
-    pub placed: IndexVec<Value, SmallVec<[(Segment, Reg); 1]>>,
+    /// For each value, an index into `lists`. The first list stays empty, for those with no register.
+    list_of: IndexVec<Value, u32>,
+    lists: Vec<SmallVec<[Placed; 1]>>,
 }
+
+pub type Placed = (Segment, Reg);
 
 /// The hints of a piece are gathered from at most this many of its uses.
 const HINTS_READ: usize = 16;
 
 impl Assignment {
     pub fn new(problem: &Problem) -> Self {
-        Self { placed: index_vec![SmallVec::new(); problem.classes.len()] }
+        let mut lists = Vec::with_capacity(problem.segments.keys().len() + 1);
+        lists.push(SmallVec::new());
+        Self { list_of: index_vec![0; problem.classes.len()], lists }
+    }
+
+    /// The stretches of a value that have a register, in order.
+    pub fn of(&self, value: Value) -> &[Placed] {
+        &self.lists[self.list_of[value] as usize]
+    }
+
+    /// The same for each value that has any.
+    pub fn all(&self) -> impl Iterator<Item = &[Placed]> {
+        self.lists.iter().map(|list| &list[..]).filter(|list| !list.is_empty())
     }
 
     pub fn place(&mut self, segment: Segment, reg: Reg) {
-        let placed = &mut self.placed[segment.value];
+        if self.list_of[segment.value] == 0 {
+            self.list_of[segment.value] = self.lists.len() as u32;
+            return self.lists.push(SmallVec::from_buf([(segment, reg)]));
+        }
+        let placed = &mut self.lists[self.list_of[segment.value] as usize];
         let at = placed.partition_point(|(other, _)| other.from < segment.from);
         placed.insert(at, (segment, reg));
     }
 
     pub fn unplace(&mut self, segment: &Segment) {
-        let placed = &mut self.placed[segment.value];
+        let placed = &mut self.lists[self.list_of[segment.value] as usize];
         placed.remove(placed.partition_point(|(other, _)| other.from < segment.from));
     }
 
     pub fn register_at(&self, value: Value, point: Point) -> Option<Reg> {
-        let placed = &self.placed[value];
+        let placed = self.of(value);
         let (segment, reg) =
             placed.get(placed.partition_point(|(segment, _)| segment.to <= point))?;
         (segment.from <= point).then_some(*reg)
@@ -44,7 +63,7 @@ impl Assignment {
     pub fn hinted(&self, problem: &Problem, class: ClassId, hint: Hint) -> Mask {
         match hint {
             Hint::None => 0,
-            Hint::Registers(mask) => mask,
+            Hint::Register { reg, mine } => problem.with_part(class, mine, reg),
             Hint::Value { value, at, mine, theirs } => {
                 let shared = self
                     .register_at(value, at)

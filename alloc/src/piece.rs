@@ -4,7 +4,7 @@
 //! instruction if need be. It may start only where code can put the value into a register: between
 //! instructions, or at a def. [`Piece::carve`] keeps both rules.
 
-use regproof_ir::{ClassId, SubReg, Value};
+use regproof_ir::{ClassId, Reg, SubReg, Value};
 use smallvec::SmallVec;
 
 use crate::problem::Point;
@@ -23,7 +23,8 @@ pub struct Segment {
 #[derive(Clone, Copy, Debug)]
 pub enum Hint {
     None,
-    Registers(Mask),
+    /// The one whose part `mine` is this register.
+    Register { reg: Reg, mine: Option<SubReg> },
     /// The one whose part `mine` is part `theirs` of the register that `value` has at `at`.
     Value {
         value: Value,
@@ -31,6 +32,12 @@ pub enum Hint {
         mine: Option<SubReg>,
         theirs: Option<SubReg>,
     },
+}
+
+impl Hint {
+    pub fn register(mine: Option<SubReg>, reg: Option<Reg>) -> Self {
+        reg.map_or(Self::None, |reg| Self::Register { reg, mine })
+    }
 }
 
 /// What one instruction, or one edge, wants of a value. Its place is the same from `from` to `to`.
@@ -50,10 +57,27 @@ pub struct Use {
 #[derive(Clone, Debug)]
 pub struct Piece {
     pub class: ClassId,
-    /// The value that stands for all that share this one's stack slot.
-    pub web: Value,
     pub segments: SmallVec<[Segment; 2]>,
     pub uses: SmallVec<[Use; 2]>,
+}
+
+/// A piece that is only looked at.
+#[derive(Clone, Copy)]
+pub struct Life<'a> {
+    pub class: ClassId,
+    pub segments: &'a [Segment],
+    pub uses: &'a [Use],
+}
+
+impl Life<'_> {
+    pub fn to(&self) -> Point {
+        self.segments[self.segments.len() - 1].to
+    }
+
+    pub fn to_piece(self) -> Piece {
+        let (segments, uses) = (SmallVec::from_slice(self.segments), SmallVec::from_slice(self.uses));
+        Piece { class: self.class, segments, uses }
+    }
 }
 
 /// The first point from `point` on at which a register can start to hold a value with these uses.

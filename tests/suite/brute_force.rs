@@ -152,7 +152,9 @@ fn compare(profile: Profile, count: u64, insts: u32) -> (u32, u32) {
     cases.targets = vec![Target::Machine(Arc::new(Machine::from_text("tiny", MACHINE).unwrap()))];
     (cases.profile, cases.insts) = (profile, Some(insts));
     let (mut compared, mut branching) = (0, 0);
-    for case in (0..count).map(|index| cases.get(index, Features::all())) {
+    for mut case in (0..count).map(|index| cases.get(index, Features::all())) {
+        // Edits that cost nothing could go on for ever.
+        case.function.blocks.iter_mut().for_each(|block| block.frequency = block.frequency.max(1));
         let Case { machine, function, .. } = &case;
         let operands = function.insts.iter().map(|inst| inst.operands.len());
         if operands.clone().any(|count| count > 3) || operands.sum::<usize>() > 3 * insts as usize {

@@ -130,7 +130,7 @@ impl<'a> State<'a> {
     }
 
     fn run(mut self) -> Self {
-        self.problem.webs().into_iter().for_each(|web| self.add(web, Stage::New));
+        self.problem.web_lives().iter().for_each(|web| self.add(web.to_piece(), Stage::New));
         while let Some((_, _, id)) = self.queue.pop() {
             let stage = self.entries[id].stage;
             if self.try_assign(id) || stage == Stage::Leftover || self.try_evict(id) {
@@ -187,7 +187,7 @@ impl<'a> State<'a> {
             .segments
             .iter()
             .take(8)
-            .filter(|segment| !self.assignment.placed[segment.value].is_empty())
+            .filter(|segment| !self.assignment.of(segment.value).is_empty())
         {
             let mut note = |point, weight| {
                 siblings.extend(

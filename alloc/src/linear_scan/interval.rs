@@ -1,6 +1,6 @@
 //! An interval: the stretch of a web between two points, and where it is best split.
 
-use crate::piece::{Piece, Segment, Use};
+use crate::piece::{Life, Segment, Use};
 use crate::problem::{Layout, Point};
 use crate::registers::Lanes;
 
@@ -9,21 +9,27 @@ const BLOCKS_SEARCHED: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Interval<'a> {
-    pub web: &'a Piece,
+    pub web: &'a Life<'a>,
     pub index: usize,
     pub from: Point,
     pub to: Point,
     pub lanes: Lanes,
     /// The web's segments, from the first that has not ended.
     pub remaining: &'a [Segment],
+    /// The uses from its start to the end of its web.
+    pub uses: &'a [Use],
 }
 
 impl<'a> Interval<'a> {
     /// All of a web from `from` on.
-    pub fn new(web: &'a Piece, index: usize, from: Point) -> Self {
-        let remaining = &web.segments[web.segments.partition_point(|segment| segment.to <= from)..];
+    pub fn new(web: &'a Life<'a>, index: usize, from: Point) -> Self {
+        let (mut remaining, mut uses) = (web.segments, web.uses);
+        if from > remaining[0].from {
+            remaining = &remaining[remaining.partition_point(|segment| segment.to <= from)..];
+            uses = &uses[uses.partition_point(|found| found.to <= from)..];
+        }
         let lanes = remaining.iter().fold(0, |lanes, segment| lanes | segment.lanes);
-        Self { web, index, from, to: web.to(), lanes, remaining }
+        Self { web, index, from, to: web.to(), lanes, remaining, uses }
     }
 
     pub fn segments(&self) -> impl Iterator<Item = Segment> + use<'a> {
@@ -46,11 +52,6 @@ impl<'a> Interval<'a> {
             self.remaining = &self.remaining[1..];
         }
         self.segments().next().filter(|segment| segment.to > point)
-    }
-
-    /// The uses from its start to the end of its web.
-    pub fn uses(&self) -> &'a [Use] {
-        self.uses_after(self.from)
     }
 
     fn uses_after(&self, point: Point) -> &'a [Use] {
@@ -81,7 +82,7 @@ impl<'a> Interval<'a> {
 
     /// The latest point up to `limit` that cuts no use, and the end of the last use before it.
     fn last_cut(&self, limit: Point) -> (Point, Point) {
-        let uses = &self.web.uses;
+        let uses = self.web.uses;
         let next = uses.partition_point(|found| found.to <= limit);
         let latest = uses.get(next).map_or(limit, |found| found.from.min(limit));
         (latest, uses[..next].last().map_or(self.from, |found| found.to.max(self.from)))

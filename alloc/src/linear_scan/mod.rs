@@ -7,17 +7,16 @@
 //! until that use. Edges are resolved afterwards, by [`crate::rewrite`].
 
 mod interval;
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+mod unhandled;
 
 use regproof_ir::{AllocError, Allocation, Allocator, Features, Function, Machine, Reg};
 
 use crate::assignment::Assignment;
-use crate::piece::{Piece, Segment, first_start};
+use crate::piece::{Life, Segment, first_start};
 use crate::problem::{Pinning, Point, Problem};
 use crate::registers::{MAX_CLASS_SIZE, Mask, bits};
 use interval::Interval;
+use unhandled::Unhandled;
 
 /// The linear scan allocator.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,21 +38,20 @@ impl Allocator for LinearScan {
         function: &Function,
     ) -> Result<Allocation, AllocError> {
         let problem = Problem::new(machine, function, Pinning::Tight)?;
-        let webs = problem.webs();
+        let lives = problem.web_lives();
+        let mut webs: Vec<Life> = lives.iter().collect();
+        webs.sort_by_cached_key(|web| web.segments[0].from);
         let mut scan = Scan {
             problem: &problem,
-            unhandled: webs
-                .iter()
-                .enumerate()
-                .map(|(index, web)| Reverse((web.from(), index)))
-                .collect(),
+            unhandled: Unhandled::new(&webs),
+            first_return: Point::END,
             last_register: vec![None; webs.len()],
             webs: &webs,
             active: Vec::new(),
             inactive: Vec::new(),
             assignment: Assignment::new(&problem),
         };
-        while let Some(Reverse((from, web))) = scan.unhandled.pop() {
+        while let Some((from, web)) = scan.unhandled.pop() {
             scan.advance(from);
             let current = Interval::new(&webs[web], web, from);
             if !scan.try_free_register(&current) {
@@ -77,12 +75,13 @@ type Positions = [Point; MAX_CLASS_SIZE];
 
 struct Scan<'a> {
     problem: &'a Problem<'a>,
-    webs: &'a [Piece],
-    /// What is left of each web, by its start.
-    unhandled: BinaryHeap<Reverse<(Point, usize)>>,
+    webs: &'a [Life<'a>],
+    unhandled: Unhandled<'a>,
     /// The holders that are live at the present point, and those that are in a hole.
     active: Vec<Holder<'a>>,
     inactive: Vec<Holder<'a>>,
+    /// No hole of an inactive holder ends before this point.
+    first_return: Point,
     last_register: Vec<Option<Reg>>,
     assignment: Assignment,
 }
@@ -97,11 +96,22 @@ fn furthest(positions: &Positions, among: Mask) -> Option<usize> {
 
 impl<'a> Scan<'a> {
     fn advance(&mut self, point: Point) {
-        let mut changed = smallvec::SmallVec::<[Holder; 8]>::new();
-        for list in [&mut self.active, &mut self.inactive] {
-            changed.extend(list.extract_if(.., |holder| holder.steady_until <= point));
+        for index in (0..self.active.len()).rev() {
+            if self.active[index].steady_until <= point {
+                let holder = self.active.swap_remove(index);
+                self.file(holder, point);
+            }
         }
-        changed.into_iter().for_each(|holder| self.file(holder, point));
+        if self.first_return <= point {
+            for index in (0..self.inactive.len()).rev() {
+                if self.inactive[index].steady_until <= point {
+                    let holder = self.inactive.swap_remove(index);
+                    self.file(holder, point);
+                }
+            }
+            let returns = self.inactive.iter().map(|holder| holder.steady_until);
+            self.first_return = returns.min().unwrap_or(Point::END);
+        }
     }
 
     /// Puts a holder on the list that it belongs on at `point`, if it has not ended.
@@ -110,7 +120,10 @@ impl<'a> Scan<'a> {
             Some(segment) if segment.from <= point => {
                 self.active.push(Holder { steady_until: segment.to, ..holder })
             }
-            Some(segment) => self.inactive.push(Holder { steady_until: segment.from, ..holder }),
+            Some(segment) => {
+                self.first_return = self.first_return.min(segment.from);
+                self.inactive.push(Holder { steady_until: segment.from, ..holder });
+            }
             None => {}
         }
     }
@@ -133,7 +146,7 @@ impl<'a> Scan<'a> {
         positions: &mut Positions,
     ) -> Mask {
         let mut usable = open;
-        for found in current.uses().iter().filter(|found| found.allowed & open != open) {
+        for found in current.uses.iter().filter(|found| found.allowed & open != open) {
             lower(positions, usable & !found.allowed, found.from);
             usable &= found.allowed;
         }
@@ -161,7 +174,8 @@ impl<'a> Scan<'a> {
         }
         let mut free_until = [Point::END; MAX_CLASS_SIZE];
         let mut always = self.forbidden_from(current, free, &mut free_until);
-        for holder in self.inactive.iter().filter(|holder| holder.steady_until < current.to) {
+        let returning = if self.first_return < current.to { &self.inactive[..] } else { &[] };
+        for holder in returning.iter().filter(|holder| holder.steady_until < current.to) {
             let conflicts = self.conflicts(current, holder) & free;
             if let Some(at) =
                 (conflicts != 0).then(|| current.first_overlap(&holder.interval)).flatten()
@@ -186,14 +200,14 @@ impl<'a> Scan<'a> {
         let favourite = self.assignment.favourite(
             self.problem,
             class,
-            current.uses(),
+            current.uses,
             candidates,
             sibling.as_slice(),
         );
         let end = current.end_before(&self.problem.layout, best);
         // A register that runs out before the first use would only cost a move.
         let useful =
-            end == current.to || current.uses().first().is_some_and(|first| first.to <= end);
+            end == current.to || current.uses.first().is_some_and(|first| first.to <= end);
         if useful {
             self.assign(current, favourite.unwrap_or(candidates.trailing_zeros() as usize), end);
         }
@@ -244,9 +258,7 @@ impl<'a> Scan<'a> {
             {
                 let old = holder.interval;
                 holder.interval.to = old.end_for_eviction(&self.problem.layout, overlap);
-                // A web has one interval in the queue at most: the one that this holder left over.
-                self.unhandled
-                    .retain(|&Reverse((_, web))| old.to == old.web.to() || web != old.index);
+                self.unhandled.withdraw(old.index);
                 Interval::new(old.web, old.index, old.from)
                     .clipped(old.to)
                     .for_each(|segment| self.assignment.unplace(&segment));
@@ -284,9 +296,9 @@ impl<'a> Scan<'a> {
     fn requeue(&mut self, index: usize, from: Point) {
         let web = &self.webs[index];
         if from < web.to() {
-            let from = first_start(&web.uses, from);
+            let from = first_start(web.uses, from);
             let next = web.segments.get(web.segments.partition_point(|segment| segment.to <= from));
-            self.unhandled.extend(next.map(|segment| Reverse((segment.from.max(from), index))));
+            next.inspect(|segment| self.unhandled.push(segment.from.max(from), index));
         }
     }
 }

@@ -110,7 +110,8 @@ fn costs(problem: &Problem, node: &Node) -> Vec<f32> {
     costs[0] = spill_cost(&node.piece);
     bits(node.candidates).for_each(|index| costs[index + 1] = index as f32 * ORDER_COST);
     for found in &node.piece.uses {
-        if let Hint::Registers(mask) = found.hint {
+        if let Hint::Register { reg, mine } = found.hint {
+            let mask = problem.with_part(node.piece.class, mine, reg);
             bits(mask).for_each(|index| costs[index + 1] -= found.weight);
         }
     }

@@ -47,8 +47,8 @@ impl Allocator for Pbqp {
     ) -> Result<Allocation, AllocError> {
         let problem = Problem::new(machine, function, Pinning::Tight)?;
         let mut nodes = Vec::new();
-        for range in problem.ranges.iter().filter(|range| !range.segments.is_empty()) {
-            add(&problem, &mut nodes, range.clone(), 0)?;
+        for life in problem.value_lives().iter() {
+            add(&problem, &mut nodes, life.to_piece(), 0)?;
         }
         let mut matrices = build::Matrices::default();
         loop {

@@ -7,7 +7,7 @@ use index_vec::{IndexVec, index_vec};
 use regproof_ir::{ClassId, Machine, Reg, SubReg, UnitSet, Value};
 use rustc_hash::FxHashMap;
 
-use super::Point;
+use super::{Layout, Point};
 use crate::piece::Segment;
 use crate::registers::{Mask, Registers, bits};
 
@@ -43,6 +43,8 @@ struct Blocker {
 struct ClassBlockers {
     blockers: Vec<Blocker>,
     chunks: Vec<Mask>,
+    /// For each step up to the last blocker, the number of blockers before it.
+    before: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -94,6 +96,7 @@ impl Blockers {
         machine: &Machine,
         registers: &Registers,
         classes: &IndexVec<Value, ClassId>,
+        layout: &Layout,
     ) {
         self.events.sort_by_key(|&(at, _)| at);
         let mut used: IndexVec<ClassId, bool> = index_vec![false; machine.classes().len()];
@@ -117,7 +120,11 @@ impl Blockers {
                 .chunks(CHUNK)
                 .map(|chunk| chunk.iter().fold(0, |mask, blocker| mask | blocker.mask))
                 .collect();
-            self.by_class.push(ClassBlockers { blockers, chunks });
+            let mut before = Vec::with_capacity(if used { layout.steps.len() + 1 } else { 0 });
+            for (index, blocker) in (0..).zip(&blockers) {
+                before.resize(blocker.at.step().index() + 1, index);
+            }
+            self.by_class.push(ClassBlockers { blockers, chunks, before });
         }
     }
 
@@ -131,8 +138,11 @@ impl Blockers {
         watched: &mut Mask,
         mut found: impl FnMut(Point, Mask, &mut Mask),
     ) -> ControlFlow<()> {
-        let ClassBlockers { blockers, chunks } = &self.by_class[class];
-        let mut index = blockers.partition_point(|blocker| blocker.at < segment.from);
+        let ClassBlockers { blockers, chunks, before } = &self.by_class[class];
+        let mut index = before.get(segment.from.step().index()).map_or(blockers.len(), |&n| n as usize);
+        while blockers.get(index).is_some_and(|blocker| blocker.at < segment.from) {
+            index += 1;
+        }
         while let Some(blocker) = blockers.get(index).filter(|blocker| blocker.at < segment.to) {
             if chunks[index / CHUNK] & *watched == 0 {
                 index = (index / CHUNK + 1) * CHUNK;

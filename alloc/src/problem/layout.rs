@@ -80,6 +80,8 @@ pub struct Layout {
     pub frequencies: IndexVec<BlockId, f32>,
     /// Each incoming edge: the predecessor, and the index among its successors.
     pub preds: IndexVec<BlockId, SmallVec<[(BlockId, u32); 2]>>,
+    /// The first and the last point that an incoming edge starts from.
+    pub sources: IndexVec<BlockId, (Point, Point)>,
 }
 
 impl Layout {
@@ -93,6 +95,7 @@ impl Layout {
                 .iter()
                 .map(|block| (block.frequency as f32).max(0.01))
                 .collect(),
+            sources: index_vec![(Point::END, Point::START); function.blocks.len()],
             preds: index_vec![SmallVec::new(); function.blocks.len()],
         };
         for (id, block) in function.blocks.iter_enumerated() {
@@ -100,9 +103,11 @@ impl Layout {
             layout.steps.extend(function.packets(id));
             layout.block_of_step.resize(layout.steps.len(), id);
             layout.blocks.push(start..layout.steps.next_idx().entry());
-            (0..)
-                .zip(&block.succs)
-                .for_each(|(index, edge)| layout.preds[edge.target].push((id, index)));
+            for (index, edge) in (0..).zip(&block.succs) {
+                layout.preds[edge.target].push((id, index));
+                let exit = layout.exit(id);
+                layout.sources[edge.target] = (layout.sources[edge.target].0.min(exit), exit);
+            }
         }
         layout
     }

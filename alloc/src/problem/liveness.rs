@@ -1,69 +1,82 @@
-//! Live ranges by lane, one value at a time, by walking up from its reads. SSA is not assumed.
+//! Live ranges by lane, by walking up from the reads. SSA is not assumed.
+//!
+//! Most values never leave a block, and need no walk. The others are walked 64 lanes at a time, one
+//! bit each: values that are made near one another are mostly live in the same blocks.
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Value};
-use smallvec::SmallVec;
 
-use super::{Layout, Point};
+use super::{Layout, Point, Table};
 use crate::piece::Segment;
-use crate::registers::Lanes;
+use crate::registers::{Lanes, bits};
 
 /// At `at`, the lanes `needs` are live. Before it, the lanes `kills` are not.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
-    pub value: Value,
     pub at: Point,
     pub needs: Lanes,
     pub kills: Lanes,
 }
 
+/// The lanes of all the values of a batch.
+type Word = u64;
+
 #[derive(Clone, Copy, Default)]
 struct BlockLanes {
-    live_in: Lanes,
-    live_out: Lanes,
-    killed: Lanes,
+    live_in: Word,
+    live_out: Word,
+    killed: Word,
+    /// What is live in, and has not been passed on to the predecessors.
+    pending: Word,
     listed: bool,
 }
 
-/// The segments of each of `count` values, in order.
-pub fn segments(layout: &Layout, count: usize, accesses: &[Access]) -> Vec<SmallVec<[Segment; 2]>> {
-    let mut ends = vec![0; count + 1];
-    accesses.iter().for_each(|access| ends[access.value.index() + 1] += 1);
-    (1..=count).for_each(|index| ends[index] += ends[index - 1]);
-    let mut sorted = accesses.to_vec();
-    for access in accesses {
-        sorted[ends[access.value.index()]] = *access;
-        ends[access.value.index()] += 1;
-    }
-    let mut walk = Walk {
-        layout,
-        blocks: index_vec![BlockLanes::default(); layout.blocks.len()],
-        listed: Vec::new(),
-        stack: Vec::new(),
-    };
-    let mut start = 0;
-    let ranges = ends[..count].iter().map(|&end| {
-        let own = &mut sorted[std::mem::replace(&mut start, end)..end];
-        own.sort_by_key(|access| access.at);
-        walk.value(own)
-    });
-    ranges.collect()
-}
+/// The start of a block, and the lanes that are live just before it, if those are others.
+type Border = (Point, Lanes);
 
 struct Walk<'a> {
     layout: &'a Layout,
+    accesses: &'a Table<Access>,
+    segments: Table<Segment>,
     blocks: IndexVec<BlockId, BlockLanes>,
-    /// The blocks whose entry in `blocks` is in use.
+    /// The blocks whose entry in `blocks` is in use, and those with something pending.
     listed: Vec<BlockId>,
-    stack: Vec<(BlockId, Lanes)>,
+    queue: std::collections::BinaryHeap<BlockId>,
+    /// For each bit in use: its value, that value's first bit, and all its lanes.
+    batch: Vec<(Value, usize, Lanes)>,
+    /// At each value's first bit, its borders, the last first.
+    borders: Vec<Vec<Border>>,
+    reversed: Vec<Segment>,
 }
 
-/// All the accesses at one point, as one.
-fn merged(accesses: &[Access]) -> Access {
-    accesses.iter().fold(accesses[0], |all, next| Access {
-        needs: all.needs | next.needs,
-        kills: all.kills | next.kills,
-        ..all
+/// The segments of each of `count` values, in order.
+pub fn segments(layout: &Layout, count: usize, accesses: &[(Value, Access)]) -> Table<Segment> {
+    let mut accesses = Table::grouped(count, accesses, |value| value);
+    accesses.sort_each(|access| access.at);
+    let mut walk = Walk {
+        layout,
+        accesses: &accesses,
+        segments: Table::new(count),
+        blocks: index_vec![BlockLanes::default(); layout.blocks.len()],
+        listed: Vec::new(),
+        queue: Default::default(),
+        batch: Vec::new(),
+        borders: vec![Vec::new(); Word::BITS as usize],
+        reversed: Vec::new(),
+    };
+    accesses.keys().iter().for_each(|&value| walk.add(value));
+    walk.finish_batch();
+    walk.segments
+}
+
+/// The accesses, with all those at one point as one.
+fn merged(accesses: &[Access]) -> impl DoubleEndedIterator<Item = Access> {
+    accesses.chunk_by(|a, b| a.at == b.at).map(|alike| {
+        alike[1..].iter().fold(alike[0], |all, next| Access {
+            needs: all.needs | next.needs,
+            kills: all.kills | next.kills,
+            ..all
+        })
     })
 }
 
@@ -75,49 +88,104 @@ impl Walk<'_> {
         &mut self.blocks[block]
     }
 
-    fn value(&mut self, mut accesses: &[Access]) -> SmallVec<[Segment; 2]> {
-        let Some(value) = accesses.first().map(|access| access.value) else {
-            return SmallVec::new();
-        };
-        for access in accesses.chunk_by(|a, b| a.at == b.at).map(merged) {
-            let block = self.layout.block_of(access.at);
-            let lanes = self.entry(block);
-            lanes.killed |= access.kills;
-            let exposed = access.needs & !lanes.killed;
-            self.stack.extend((exposed != 0).then_some((block, exposed)));
+    fn make_live_in(&mut self, block: BlockId, lanes: Word) {
+        let entry = &mut self.blocks[block];
+        let new = lanes & !entry.live_in;
+        if new != 0 && entry.pending == 0 {
+            self.queue.push(block);
         }
-        while let Some((block, lanes)) = self.stack.pop() {
-            let new = lanes & !self.blocks[block].live_in;
-            self.blocks[block].live_in |= new;
-            for &(pred, _) in self.layout.preds[block].iter().filter(|_| new != 0) {
-                let lanes = self.entry(pred);
-                lanes.live_out |= new;
-                let through = new & !lanes.killed & !lanes.live_in;
-                self.stack.extend((through != 0).then_some((pred, through)));
+        entry.live_in |= new;
+        entry.pending |= new;
+    }
+
+    fn add(&mut self, value: Value) {
+        let (layout, accesses) = (self.layout, &self.accesses[value]);
+        let (mut block_end, mut killed, mut exposed) = (Point::START, 0, 0);
+        for access in merged(accesses) {
+            if access.at >= block_end {
+                (block_end, killed) = (layout.blocks[layout.block_of(access.at)].end, 0);
+            }
+            killed |= access.kills;
+            exposed |= access.needs & !killed;
+        }
+        if exposed == 0 {
+            return self.cut_segments(value, &[]);
+        }
+        let width = (Lanes::BITS - exposed.leading_zeros()) as usize;
+        if self.batch.len() + width > Word::BITS as usize {
+            self.finish_batch();
+        }
+        let (first, all) = (self.batch.len(), Lanes::MAX >> exposed.leading_zeros());
+        self.batch.resize(first + width, (value, first, all));
+        let word = |lanes: Lanes| Word::from(lanes & all) << first;
+        for access in merged(accesses) {
+            let block = layout.block_of(access.at);
+            let entry = self.entry(block);
+            entry.killed |= word(access.kills);
+            let exposed = word(access.needs) & !entry.killed;
+            self.make_live_in(block, exposed);
+        }
+    }
+
+    fn finish_batch(&mut self) {
+        let layout = self.layout;
+        while let Some(block) = self.queue.pop() {
+            let new = std::mem::take(&mut self.blocks[block].pending);
+            for &(pred, _) in &layout.preds[block] {
+                let entry = self.entry(pred);
+                entry.live_out |= new;
+                let through = new & !entry.killed;
+                self.make_live_in(pred, through);
             }
         }
+        self.listed.sort_unstable();
+        let mut border = |at: Point, before: Word, after: Word| {
+            for (_, first, all) in bits(before ^ after).map(|bit| self.batch[bit]) {
+                self.borders[first].push((at, (before >> first) as Lanes & all));
+            }
+        };
+        // What is live as the block after this one starts, and that point.
+        let mut next = (Point::END, 0);
+        while let Some(block) = self.listed.pop() {
+            let (lanes, span) = (std::mem::take(&mut self.blocks[block]), &layout.blocks[block]);
+            if next.0 != span.end {
+                border(next.0, 0, std::mem::take(&mut next.1));
+            }
+            border(span.end, lanes.live_out, next.1);
+            next = (span.start, lanes.live_in);
+        }
+        border(next.0, 0, next.1);
+        while let Some(&(value, first, _)) = self.batch.last() {
+            self.batch.truncate(first);
+            let mut borders = std::mem::take(&mut self.borders[first]);
+            self.cut_segments(value, &borders);
+            borders.clear();
+            self.borders[first] = borders;
+        }
+    }
 
-        let mut segments = SmallVec::<[Segment; 2]>::new();
-        let mut prepend = |from: Point, to: Point, lanes: Lanes| match segments.last_mut() {
+    /// Goes backwards through a value's accesses and borders.
+    fn cut_segments(&mut self, value: Value, borders: &[Border]) {
+        let reversed = &mut self.reversed;
+        let mut prepend = |from: Point, to: Point, lanes: Lanes| match reversed.last_mut() {
             _ if lanes == 0 || from == to => {}
             Some(next) if next.from == to && next.lanes == lanes => next.from = from,
-            _ => segments.push(Segment { from, to, value, lanes }),
+            _ => reversed.push(Segment { from, to, value, lanes }),
         };
-        self.listed.sort_unstable();
-        while let Some(block) = self.listed.pop() {
-            let span = &self.layout.blocks[block];
-            let (mut live, mut to) = (std::mem::take(&mut self.blocks[block]).live_out, span.end);
-            let inside = accesses.iter().rev().take_while(|access| access.at >= span.start).count();
-            let own;
-            (accesses, own) = accesses.split_at(accesses.len() - inside);
-            for access in own.chunk_by(|a, b| a.at == b.at).rev().map(merged) {
-                prepend(access.at + 1, to, live);
-                prepend(access.at, access.at + 1, live | access.needs);
-                (live, to) = ((live | access.needs) & !access.kills, access.at);
+        let (mut borders, mut live, mut to) = (borders.iter().peekable(), 0, Point::END);
+        for access in merged(&self.accesses[value]).rev() {
+            while let Some(&(at, lanes)) = borders.next_if(|border| border.0 > access.at) {
+                prepend(at, to, live);
+                (live, to) = (lanes, at);
             }
-            prepend(span.start, to, live);
+            prepend(access.at + 1, to, live);
+            prepend(access.at, access.at + 1, live | access.needs);
+            (live, to) = ((live | access.needs) & !access.kills, access.at);
         }
-        segments.reverse();
-        segments
+        for &(at, lanes) in borders {
+            prepend(at, to, live);
+            (live, to) = (lanes, at);
+        }
+        self.segments.set(value, self.reversed.drain(..).rev());
     }
 }

@@ -4,10 +4,9 @@
 //! express it, or might leave a use without a register, the attempt is undone and all are pinned.
 
 use regproof_ir::{
-    AllocError, BlockId, Constraint, Form, Inst, InstId, InstKind, Location, Operand, Reg, Rest,
+    AllocError, BlockId, Constraint, Form, Inst, InstId, InstKind, Location, Operand, Rest,
     Slot, SubReg, Timing, UnitSet, Value, Var,
 };
-use smallvec::SmallVec;
 
 use super::blockers::{Cause, Units};
 use super::liveness::Access;
@@ -44,7 +43,8 @@ impl Mention<'_> {
 
 #[derive(Default)]
 pub struct Lowered {
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<(Value, Access)>,
+    pub writes: Vec<(Value, Write)>,
     pub uses: Vec<(Value, Use)>,
     pub affinities: Vec<Affinity>,
 }
@@ -52,7 +52,6 @@ pub struct Lowered {
 struct Lowering<'p, 'a> {
     problem: &'p mut Problem<'a>,
     out: Lowered,
-    writes: Vec<(Value, Write)>,
     step: Step,
     frequency: f32,
     /// Where the present step's uses start in `out`.
@@ -65,12 +64,12 @@ pub fn lower<'a>(problem: &mut Problem<'a>, pinning: &Pinning) -> Result<Lowered
     let out = Lowered {
         accesses: Vec::with_capacity(room),
         uses: Vec::with_capacity(room),
+        writes: Vec::with_capacity(function.insts.len()),
         affinities: Vec::new(),
     };
     let mut lowering = Lowering {
         problem,
         out,
-        writes: Vec::new(),
         step: Step::new(0),
         frequency: 0.0,
         first_use: 0,
@@ -85,10 +84,7 @@ pub fn lower<'a>(problem: &mut Problem<'a>, pinning: &Pinning) -> Result<Lowered
         }
         lowering.edges(block);
     }
-    let Lowering { out, writes, .. } = lowering;
-    problem.writes.resize(problem.classes.len(), SmallVec::new());
-    writes.into_iter().for_each(|(value, write)| problem.writes[value].push(write));
-    Ok(out)
+    Ok(lowering.out)
 }
 
 impl<'a> Lowering<'_, 'a> {
@@ -116,7 +112,7 @@ impl<'a> Lowering<'_, 'a> {
         let marks = (
             self.out.accesses.len(),
             self.out.affinities.len(),
-            self.writes.len(),
+            self.out.writes.len(),
             problem.bindings.len(),
             problem.copies.len(),
             problem.blockers.events.len(),
@@ -134,7 +130,7 @@ impl<'a> Lowering<'_, 'a> {
         self.out.uses.truncate(self.first_use);
         self.out.accesses.truncate(marks.0);
         self.out.affinities.truncate(marks.1);
-        self.writes.truncate(marks.2);
+        self.out.writes.truncate(marks.2);
         self.problem.bindings.truncate(marks.3);
         self.problem.copies.truncate(marks.4);
         self.problem.blockers.events.truncate(marks.5);
@@ -439,7 +435,7 @@ impl<'a> Lowering<'_, 'a> {
     fn read(&mut self, value: Value, part: Option<SubReg>, at: Point) {
         let (needs, _) =
             self.problem.table(self.problem.classes[value]).lanes_of(self.problem.machine, part);
-        self.out.accesses.push(Access { value, at, needs, kills: 0 });
+        self.out.accesses.push((value, Access { at, needs, kills: 0 }));
     }
 
     /// Notes a write, and says whether it leaves nothing of the old value.
@@ -448,15 +444,18 @@ impl<'a> Lowering<'_, 'a> {
         let (needs, covered) = table.lanes_of(self.problem.machine, mention.operand.part);
         let kills = if rest == Rest::Preserving { covered } else { table.all_lanes };
         let all = kills == table.all_lanes;
-        self.out.accesses.push(Access { value, at, needs, kills });
-        self.writes.push((
+        let is_remat = mention.inst.is_remat();
+        self.problem.has_remats |= is_remat;
+        self.out.accesses.push((value, Access { at, needs, kills }));
+        self.out.writes.push((
             value,
-            Write { at, lanes: needs, replaces: needs & !kills == 0, inst: Some(mention.id) },
+            Write { at, lanes: needs, replaces: needs & !kills == 0, inst: Some(mention.id), is_remat },
         ));
         all
     }
 
     /// Adds a use, joined with any of the same value that it overlaps or that must share its place.
+    #[inline]
     fn demand(&mut self, value: Value, new: Use) {
         let entry = self.step.entry();
         let uses = &mut self.out.uses[self.first_use..];
@@ -497,12 +496,6 @@ impl<'a> Lowering<'_, 'a> {
         });
     }
 
-    fn hint_for(&self, value: Value, part: Option<SubReg>, reg: Option<Reg>) -> Hint {
-        reg.map_or(Hint::None, |reg| {
-            Hint::Registers(self.problem.with_part(self.problem.classes[value], part, reg))
-        })
-    }
-
     fn pinned(&mut self, mention: &Mention, location: Location, mentions: &[Mention]) {
         let (step, operand) = (self.step, mention.operand);
         self.problem.bindings.push(Binding::Pinned(location));
@@ -525,7 +518,7 @@ impl<'a> Lowering<'_, 'a> {
                 value,
                 operand,
                 Binding::Pinned(location),
-                self.hint_for(value, operand.part, location.reg()),
+                Hint::register(operand.part, location.reg()),
             );
         }
         if let Some(value) = operand.value().filter(|_| operand.writes()) {
@@ -543,7 +536,7 @@ impl<'a> Lowering<'_, 'a> {
                 (if replaces { step.exit() } else { step.early() }, step.entry().next_step());
             self.demand(
                 value,
-                self.soft(value, &written, span, self.hint_for(value, written.part, from.reg())),
+                self.soft(value, &written, span, Hint::register(written.part, from.reg())),
             );
             let to = Binding::Value { value, part: written.part, at: step.exit() };
             self.problem.copies.push(Copy {
@@ -565,9 +558,9 @@ impl<'a> Lowering<'_, 'a> {
         for pair in mentions.chunks(2) {
             let (def, source) = (pair[0].operand, pair[1].operand);
             let (to, from) = (bind(def, step.late()), bind(source, step.early()));
-            let hint = |this: &Self, value, mine, other| match other {
+            let hint = |mine, other| match other {
                 Binding::Value { value, part, at } => Hint::Value { value, at, mine, theirs: part },
-                Binding::Pinned(location) => this.hint_for(value, mine, location.reg()),
+                Binding::Pinned(location) => Hint::register(mine, location.reg()),
             };
             if let Some(value) = source.value().filter(|_| !source.undef) {
                 self.read(value, source.part, step.early());
@@ -577,7 +570,7 @@ impl<'a> Lowering<'_, 'a> {
                         value,
                         source,
                         (step.early(), step.late()),
-                        hint(self, value, source.part, to),
+                        hint(source.part, to),
                     ),
                 );
                 def.value().inspect(|&other| {
@@ -596,7 +589,7 @@ impl<'a> Lowering<'_, 'a> {
                         value,
                         Use {
                             needs_register,
-                            ..self.soft(value, def, span, hint(self, value, def.part, from))
+                            ..self.soft(value, def, span, hint(def.part, from))
                         },
                     );
                     needs_register
@@ -647,8 +640,8 @@ impl<'a> Lowering<'_, 'a> {
         let exit = span.end.previous();
         for &param in &function.blocks[block].params {
             let lanes = self.problem.table(self.problem.classes[param]).all_lanes;
-            self.out.accesses.push(Access { value: param, at: span.start, needs: 0, kills: lanes });
-            self.writes.push((param, Write { at: span.start, lanes, replaces: true, inst: None }));
+            self.out.accesses.push((param, Access { at: span.start, needs: 0, kills: lanes }));
+            self.out.writes.push((param, Write { at: span.start, lanes, replaces: true, inst: None, is_remat: false }));
         }
         for edge in &function.blocks[block].succs {
             let (entry, weight) = (

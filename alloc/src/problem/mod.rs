@@ -15,6 +15,7 @@ mod liveness;
 mod lower;
 mod physical;
 mod pin;
+mod table;
 mod webs;
 
 use std::rc::Rc;
@@ -23,13 +24,14 @@ use index_vec::IndexVec;
 use regproof_ir::{
     AllocError, ClassId, Form, Function, InstId, Location, Machine, Reg, SubReg, Value,
 };
-use smallvec::SmallVec;
 
 pub use blockers::Blockers;
 pub use layout::{Layout, Point, Step};
 pub use physical::Physical;
+use table::Table;
+use webs::Webs;
 
-use crate::piece::{Piece, Segment};
+use crate::piece::{Life, Segment, Use};
 use crate::registers::{ClassTable, Lanes, MAX_CLASS_SIZE, Mask, Registers, bits};
 
 /// Where an operand, or one end of a copy, takes its place from.
@@ -63,6 +65,7 @@ pub struct Write {
     /// Whether it leaves nothing of those lanes' old bits.
     pub replaces: bool,
     pub inst: Option<InstId>,
+    pub is_remat: bool,
 }
 
 /// Which instructions that might leave a use without a register are pinned.
@@ -82,8 +85,10 @@ pub struct Problem<'a> {
     /// The function's values, then one for each `undef` operand.
     pub classes: IndexVec<Value, ClassId>,
     /// Each value's whole live range. It has no segments if it is never live.
-    pub ranges: IndexVec<Value, Piece>,
-    pub writes: IndexVec<Value, SmallVec<[Write; 1]>>,
+    pub segments: Table<Segment>,
+    uses: Vec<(Value, Use)>,
+    pub writes: Table<Write>,
+    pub webs: Webs,
     pub blockers: Blockers,
     pub forms: IndexVec<InstId, Form>,
     /// For each operand of the function, in order.
@@ -91,6 +96,7 @@ pub struct Problem<'a> {
     pub copies: Vec<Copy>,
     /// The bytes at the start of the frame that pinned operands use.
     pub pinned_bytes: u32,
+    pub has_remats: bool,
 }
 
 impl<'a> Problem<'a> {
@@ -115,59 +121,43 @@ impl<'a> Problem<'a> {
             physical: Physical::new(machine, function, &layout),
             layout,
             classes: function.values.clone(),
-            ranges: IndexVec::new(),
-            writes: IndexVec::new(),
+            segments: Table::new(0),
+            uses: Vec::new(),
+            writes: Table::new(0),
+            webs: Webs { of: IndexVec::new(), segments: Table::new(0) },
             blockers: Blockers::default(),
             forms: forms::choose(function),
-            bindings: Vec::new(),
+            bindings: Vec::with_capacity(function.insts.len() * 2),
             copies: Vec::new(),
             pinned_bytes: 0,
+            has_remats: false,
         };
         let lowered = lower::lower(&mut problem, &pinning)?;
-        let segments =
-            liveness::segments(&problem.layout, problem.classes.len(), &lowered.accesses);
-        problem.gather_ranges(segments, lowered.uses);
-        problem.blockers.index(machine, &problem.registers, &problem.classes);
-        webs::join(&mut problem.ranges, lowered.affinities);
+        let count = problem.classes.len();
+        problem.segments = liveness::segments(&problem.layout, count, &lowered.accesses);
+        problem.writes = Table::grouped(count, &lowered.writes, |value| value);
+        problem.uses = lowered.uses;
+        problem.trim_uses();
+        problem.blockers.index(machine, &problem.registers, &problem.classes, &problem.layout);
+        problem.webs = Webs::new(&problem.classes, &problem.segments, lowered.affinities);
         Ok(problem)
     }
 
-    fn gather_ranges(
-        &mut self,
-        segments: Vec<SmallVec<[Segment; 2]>>,
-        uses: Vec<(Value, crate::piece::Use)>,
-    ) {
-        let ranges = self.classes.iter_enumerated().zip(segments);
-        self.ranges = ranges
-            .map(|((web, &class), segments)| Piece { class, web, segments, uses: SmallVec::new() })
-            .collect();
-        self.writes.resize(self.classes.len(), SmallVec::new());
-        for (value, mut found) in uses {
+    fn trim_uses(&mut self) {
+        self.uses.retain_mut(|(value, found)| {
             // A use may reach past its value's life: a dead def, or the first write of a part.
-            let range = &mut self.ranges[value];
-            let first = range.segments.partition_point(|segment| segment.to <= found.from);
-            let count = range.segments[first..]
-                .iter()
-                .take_while(|segment| segment.from < found.to)
-                .count();
-            if count > 0 {
-                found.from = found.from.max(range.segments[first].from);
-                found.to = found.to.min(range.segments[first + count - 1].to);
-                range.uses.push(found);
-            }
-        }
-        for (range, writes) in self.ranges.iter_mut().zip(&self.writes) {
-            if !range.uses.is_sorted_by_key(|found| found.from) {
-                range.uses.sort_by_key(|found| found.from);
-            }
+            let segments = &self.segments[*value];
+            let later = &segments[segments.partition_point(|segment| segment.to <= found.from)..];
+            let Some(last) = later.iter().take_while(|segment| segment.from < found.to).last() else {
+                return false;
+            };
+            (found.from, found.to) = (found.from.max(later[0].from), found.to.min(last.to));
             // A value that can be made again is cheaper to lose.
-            if writes
-                .iter()
-                .all(|write| write.inst.is_some_and(|inst| self.function.insts[inst].is_remat()))
-            {
-                range.uses.iter_mut().for_each(|found| found.weight /= 2.0);
+            if self.has_remats && self.writes[*value].iter().all(|write| write.is_remat) {
+                found.weight /= 2.0;
             }
-        }
+            true
+        });
     }
 
     pub fn table(&self, class: ClassId) -> &ClassTable {
@@ -184,14 +174,19 @@ impl<'a> Problem<'a> {
 
     /// The lanes of a value that are live at a point.
     pub fn live_lanes(&self, value: Value, point: Point) -> Lanes {
-        let segments = &self.ranges[value].segments;
+        let segments = &self.segments[value];
         let found = segments.get(segments.partition_point(|segment| segment.to <= point));
         found.filter(|segment| segment.from <= point).map_or(0, |segment| segment.lanes)
     }
 
-    /// One piece for each web: all the values that copies, ties and edges join without overlap.
-    pub fn webs(&self) -> Vec<Piece> {
-        webs::pieces(&self.ranges)
+    /// The lives of the webs: of all the values that copies, ties and edges join without overlap.
+    pub fn web_lives(&self) -> Lives<'_> {
+        Lives::new(self, &self.webs.segments, |value| self.webs.of[value])
+    }
+
+    /// The life of each value by itself.
+    pub fn value_lives(&self) -> Lives<'_> {
+        Lives::new(self, &self.segments, |value| value)
     }
 
     /// The error for a use at `point` that the invariant promised a register, and that got none.
@@ -201,5 +196,31 @@ impl<'a> Problem<'a> {
             "no register is left for an operand of instruction {}",
             inst.index()
         ))
+    }
+}
+
+/// The live ranges that an algorithm starts from.
+pub struct Lives<'a> {
+    classes: &'a IndexVec<Value, ClassId>,
+    keys: Vec<Value>,
+    segments: &'a Table<Segment>,
+    uses: Table<Use>,
+}
+
+impl<'a> Lives<'a> {
+    fn new(problem: &'a Problem, segments: &'a Table<Segment>, key: impl Fn(Value) -> Value) -> Self {
+        let mut uses = Table::grouped(problem.classes.len(), &problem.uses, &key);
+        uses.sort_each(|found| found.from);
+        let keys = segments.keys().iter().copied().filter(|&value| key(value) == value).collect();
+        Self { classes: &problem.classes, keys, segments, uses }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Life<'_>> {
+        let life = |&key: &Value| Life {
+            class: self.classes[key],
+            segments: &self.segments[key],
+            uses: &self.uses[key],
+        };
+        self.keys.iter().map(life)
     }
 }

@@ -1,7 +1,6 @@
 //! Where the physical registers that the function names are live, unit by unit.
 
 use regproof_ir::{Function, Machine, Timing, Unit, UnitSet, Value, Var};
-use smallvec::SmallVec;
 
 use super::liveness::{self, Access};
 use super::{Layout, Point};
@@ -13,7 +12,7 @@ pub struct Physical {
     pub named: UnitSet,
     /// Whether the function writes a reserved register.
     pub writes_reserved: bool,
-    live: Vec<(Unit, SmallVec<[Segment; 2]>)>,
+    live: Vec<(Unit, Vec<Segment>)>,
 }
 
 impl Physical {
@@ -37,12 +36,7 @@ impl Physical {
             let values = (set & physical.named)
                 .iter()
                 .map(|unit| Value::new(units.partition_point(|&other| other < unit)));
-            accesses.extend(values.map(|value| Access {
-                value,
-                at,
-                needs: needs.into(),
-                kills: kills.into(),
-            }));
+            accesses.extend(values.map(|value| (value, Access { at, needs: needs.into(), kills: kills.into() })));
         };
         for (step, insts) in layout.steps.iter_enumerated() {
             for inst in &function.insts[insts.clone()] {
@@ -64,8 +58,9 @@ impl Physical {
                 }
             }
         }
-        physical.live =
-            units.iter().copied().zip(liveness::segments(layout, units.len(), &accesses)).collect();
+        let segments = liveness::segments(layout, units.len(), &accesses);
+        let lives = (0..units.len()).map(|index| segments[Value::new(index)].to_vec());
+        physical.live = units.iter().copied().zip(lives).collect();
         physical
     }
 

@@ -3,6 +3,7 @@
 //! Registers keep regalloc2's names, such as `p3i`. A spill slot is taken to be 8 bytes, and a
 //! register to be as wide as its class's slots.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use index_vec::{IndexVec, index_vec};
@@ -76,6 +77,24 @@ impl Fields {
     }
 }
 
+/// The dumps of one compiler describe the same few machines. Each is built once, and so are the
+/// tables that allocators keep for it.
+fn shared_machine(description: syntax::Machine) -> Result<Arc<Machine>, ReadError> {
+    const KEPT: usize = 16;
+    thread_local! {
+        static RECENT: RefCell<Vec<Arc<Machine>>> = const { RefCell::new(Vec::new()) };
+    }
+    RECENT.with_borrow_mut(|recent| {
+        let machine = match recent.iter().position(|known| *known.description() == description) {
+            Some(index) => recent.remove(index),
+            None => Arc::new(Machine::build(description)?),
+        };
+        recent.insert(0, machine.clone());
+        recent.truncate(KEPT);
+        Ok(machine)
+    })
+}
+
 impl Dump {
     /// The dump as a case, with `output` as its allocation. `file` names it in errors. If `output`
     /// fits no allocation at all, the case has none and the reason comes with it.
@@ -86,7 +105,7 @@ impl Dump {
     ) -> Result<(Case, Option<String>), ReadError> {
         let bad = |cause: BadDump| ReadError::new(file, cause);
         self.check_tables().map_err(bad)?;
-        let machine = Machine::build(self.machine(output).map_err(bad)?)
+        let machine = shared_machine(self.machine(output).map_err(bad)?)
             .map_err(|error| ReadError::new(file, error.cause()))?;
         let registers = Box::new(std::array::from_fn(|index| {
             (index < 192).then(|| machine.register(&PReg::from_index(index).to_string())).flatten()
@@ -104,7 +123,7 @@ impl Dump {
         let allocation = output
             .map(|output| places.allocation(&machine, &function, output, |index| inst_of[index]))
             .transpose();
-        let mut case = Case::new(Arc::new(machine), function);
+        let mut case = Case::new(machine, function);
         case.allocation = allocation.clone().ok().flatten();
         Ok((case, allocation.err()))
     }

@@ -41,7 +41,7 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
         .into_iter()
         .peekable();
     stores::store_at_defs(&view, &allocation.forms, &mut transfers);
-    transfers.sort_by_key(|transfer| transfer.gap);
+    transfers.sort_by_cached_key(|transfer| transfer.gap.rank());
 
     let operands: Vec<Place> =
         problem.bindings.iter().map(|&binding| view.bound(binding)).collect();
@@ -57,15 +57,14 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
         {
             allocation.locations[id][index] = slots.locate(place);
         }
+        if !inst.operands.iter().any(|operand| operand.fold) {
+            continue;
+        }
         let in_memory = |(operand, location): (&regproof_ir::Operand, &Location)| {
             operand.fold && matches!(location, Location::Slot(_))
         };
-        let commuted_in_memory = || {
-            inst.operands.iter().any(|operand| operand.fold)
-                && allocation.locations[id]
-                    .iter()
-                    .any(|location| matches!(location, Location::Slot(_)))
-        };
+        let commuted_in_memory =
+            || allocation.locations[id].iter().any(|location| matches!(location, Location::Slot(_)));
         allocation.forms[id] = match allocation.forms[id] {
             Form::AsWritten
                 if inst.operands.iter().zip(&allocation.locations[id]).any(in_memory) =>
@@ -77,6 +76,7 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
         };
     }
 
+    allocation.edits.reserve(transfers.len());
     let mut resolver = Resolver::new(machine, slots.end);
     let mut groups = transfers.chunk_by(|a, b| a.gap == b.gap).peekable();
     while let Some(gap) =
@@ -98,8 +98,12 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
         while let Some((_, remat)) = remats.next_if(|(other, _)| *other == gap) {
             edits.push(Edit::Remat(remat));
         }
-        for point in edit_points(problem, gap) {
-            allocation.edits.extend(edits.iter().map(|edit| (point, edit.clone())));
+        match edit_points(problem, gap)[..] {
+            [point] => allocation.edits.extend(edits.drain(..).map(|edit| (point, edit))),
+            ref points => {
+                let copies = |&point| edits.iter().map(move |edit| (point, edit.clone()));
+                allocation.edits.extend(points.iter().flat_map(copies));
+            }
         }
     }
     allocation.frame = resolver.frame;

@@ -40,7 +40,7 @@ impl<'a> Occupancy<'a> {
     fn build(&self) -> Vec<(Reg, Timeline)> {
         let machine = self.view.problem.machine;
         let mut timelines = index_vec::index_vec![Timeline::new(); machine.registers().len()];
-        for (segment, reg) in self.view.assignment.placed.iter().flatten() {
+        for (segment, reg) in self.view.assignment.all().flatten() {
             let lanes = lane_registers(machine, *reg);
             bits(segment.lanes)
                 .for_each(|lane| timelines[lanes[lane]].push((segment.from, segment.to)));

@@ -45,7 +45,7 @@ pub fn rematerialize(
     forms: &mut IndexVec<InstId, Form>,
 ) -> Vec<(Gap, Remat)> {
     let problem = view.problem;
-    if !problem.function.insts.iter().any(|inst| inst.is_remat()) {
+    if !problem.has_remats {
         return Vec::new();
     }
     let planner = Planner { view, occupancy };
@@ -128,7 +128,7 @@ impl Planner<'_> {
         plans: &mut Vec<Plan>,
     ) {
         let view = self.view;
-        let web = view.problem.ranges[value].web;
+        let web = view.problem.webs.of[value];
         let is_home =
             |place: Place| matches!(place, Place::Home { web: other, .. } if other == web);
         let tried: Vec<Option<Plan>> = own
@@ -376,7 +376,7 @@ impl Planner<'_> {
 
     /// Whether what is written to a value's register at `at` may be read from there.
     fn may_be_read(&self, value: Value, at: Point, reads: &[Point]) -> bool {
-        let placed = &self.view.assignment.placed[value];
+        let placed = self.view.assignment.of(value);
         let run = &placed[placed.partition_point(|(segment, _)| segment.to <= at)..];
         let Some((first, reg)) = run.first().filter(|(segment, _)| segment.from <= at) else {
             return !reads.is_empty();

@@ -20,22 +20,19 @@ pub struct Slots {
 impl Slots {
     /// Gives a slot to each web that has one of these places in it.
     pub fn new(problem: &Problem, places: impl Iterator<Item = Place>) -> Self {
-        let mut lives: IndexVec<Value, Option<(Point, Point)>> =
-            index_vec![None; problem.ranges.len()];
+        let mut slots = Self { offsets: index_vec![0; problem.classes.len()], end: problem.pinned_bytes };
+        let mut webs = Vec::new();
         for place in places {
-            if let Place::Home { web, .. } = place {
-                lives[web] = Some((Point::END, Point::START));
+            // Until it is given a slot, a web's offset only says whether it is listed.
+            if let Place::Home { web, .. } = place
+                && std::mem::replace(&mut slots.offsets[web], 1) == 0
+            {
+                let life = &problem.webs.segments[web];
+                let ends = life.first().zip(life.last()).map(|(first, last)| (first.from, last.to));
+                webs.push((ends.unwrap_or((Point::END, Point::START)), web));
             }
         }
-        for range in problem.ranges.iter().filter(|range| !range.segments.is_empty()) {
-            if let Some((from, to)) = &mut lives[range.web] {
-                (*from, *to) = (range.from().min(*from), range.to().max(*to));
-            }
-        }
-        let mut webs: Vec<_> =
-            lives.iter_enumerated().filter_map(|(web, life)| Some(((*life)?, web))).collect();
         webs.sort_unstable();
-        let mut slots = Self { offsets: index_vec![0; lives.len()], end: problem.pinned_bytes };
         // For each width, the slots by when they fall free.
         let mut pools = FxHashMap::<u32, BinaryHeap<Reverse<(Point, u32)>>>::default();
         for ((from, to), web) in webs {

@@ -12,14 +12,17 @@ pub fn store_at_defs(view: &View, forms: &IndexVec<InstId, Form>, transfers: &mu
         let value = transfer.source?;
         let first_lane =
             &problem.table(problem.classes[value]).lanes[transfer.lanes?.trailing_zeros() as usize];
-        matches!(transfer.to, Place::Home { web, offset, .. } if web == problem.ranges[value].web && u32::from(offset) == first_lane.start).then_some(value)
+        matches!(transfer.to, Place::Home { web, offset, .. } if web == problem.webs.of[value] && u32::from(offset) == first_lane.start).then_some(value)
     };
-    let mut costs: IndexVec<Value, f32> = index_vec![0.0; problem.ranges.len()];
-    for transfer in transfers.iter() {
-        stored_value(transfer).inspect(|&value| costs[value] += view.frequency(transfer.gap));
+    let mut costs: IndexVec<Value, f32> = index_vec![0.0; problem.classes.len()];
+    let mut stored = Vec::new();
+    for (value, gap) in transfers.iter().filter_map(|t| Some((stored_value(t)?, t.gap))) {
+        stored.extend((costs[value] == 0.0).then_some(value));
+        costs[value] += view.frequency(gap);
     }
     let mut eager = Vec::new();
-    for (value, cost) in costs.iter_mut_enumerated().filter(|(_, cost)| **cost > 0.0) {
+    for value in stored {
+        let cost = &mut costs[value];
         let home = view.place(value, None, crate::problem::Point::END);
         let defined = match problem.writes[value][..] {
             [write] if write.inst.is_none() => Some((write.at, write.at)),

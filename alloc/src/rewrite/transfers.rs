@@ -3,7 +3,8 @@
 
 use regproof_ir::{BlockId, Location, Reg, SubReg, Value};
 
-use crate::assignment::Assignment;
+use crate::assignment::{Assignment, Placed};
+use crate::piece::Segment;
 use crate::problem::{Binding, Point, Problem};
 use crate::registers::{Lanes, bits, lane_registers};
 
@@ -12,6 +13,16 @@ use crate::registers::{Lanes, bits, lane_registers};
 pub enum Gap {
     Before(Point),
     Edge(BlockId, u32),
+}
+
+impl Gap {
+    /// A number that sorts as gaps do, and faster.
+    pub fn rank(self) -> u64 {
+        match self {
+            Gap::Before(point) => (point - Point::START).into(),
+            Gap::Edge(block, index) => (u64::from(block.raw()) + 1) << 32 | u64::from(index),
+        }
+    }
 }
 
 /// A location, before stack slots are shared out.
@@ -45,19 +56,49 @@ pub struct View<'a> {
     pub assignment: &'a Assignment,
 }
 
+/// From this point until the next run, a value is in this register or on the stack, where it is live.
+type Run = (Point, Option<Reg>);
+
+fn find_runs(segments: &[Segment], placed: &[Placed], runs: &mut Vec<Run>) {
+    runs.clear();
+    let mut start = |at: Point, reg: Option<Reg>| {
+        if runs.last().is_none_or(|last| last.1 != reg) {
+            runs.push((at, reg));
+        }
+    };
+    let mut placed = placed.iter().peekable();
+    for segment in segments {
+        let mut at = segment.from;
+        while let Some((held, reg)) = placed.next_if(|(held, _)| held.from < segment.to) {
+            if at < held.from {
+                start(at, None);
+            }
+            start(held.from, Some(*reg));
+            at = held.to;
+        }
+        if at < segment.to {
+            start(at, None);
+        }
+    }
+}
+
 impl View<'_> {
     pub fn place(&self, value: Value, part: Option<SubReg>, at: Point) -> Place {
-        let Problem { machine, ranges, .. } = self.problem;
-        match self.assignment.register_at(value, at) {
+        self.place_in(value, part, self.assignment.register_at(value, at))
+    }
+
+    fn place_in(&self, value: Value, part: Option<SubReg>, reg: Option<Reg>) -> Place {
+        let Problem { machine, classes, webs, .. } = self.problem;
+        match reg {
             Some(reg) => {
                 Place::At(machine.part_or_whole(reg, part).map_or(Location::None, Location::Reg))
             }
             None => {
-                let bytes = part.map_or(0..machine[ranges[value].class].bytes, |part| {
+                let bytes = part.map_or(0..machine[classes[value]].bytes, |part| {
                     machine[part].bytes.clone()
                 });
                 Place::Home {
-                    web: ranges[value].web,
+                    web: webs.of[value],
                     offset: bytes.start as u16,
                     bytes: bytes.len() as u16,
                 }
@@ -103,7 +144,15 @@ impl View<'_> {
 
     pub fn transfers(&self) -> Vec<Transfer> {
         let mut transfers = Vec::new();
-        self.problem.classes.indices().for_each(|value| self.splits(value, &mut transfers));
+        let mut runs = Vec::new();
+        for placed in self.assignment.all() {
+            let value = placed[0].0.value;
+            find_runs(&self.problem.segments[value], placed, &mut runs);
+            if runs.len() > 1 {
+                self.splits(value, &runs, &mut transfers);
+                self.edges(value, &runs, &mut transfers);
+            }
+        }
         self.block_arguments(&mut transfers);
         self.copies(&mut transfers);
         transfers
@@ -158,26 +207,13 @@ impl View<'_> {
         }));
     }
 
-    fn splits(&self, value: Value, transfers: &mut Vec<Transfer>) {
-        let Problem { layout, ranges, writes, .. } = self.problem;
-        let (placed, segments) = (&self.assignment.placed[value], &ranges[value].segments);
-        let unsplit = placed.len() == segments.len()
-            && placed.iter().zip(segments).all(|((held, reg), live)| {
-                (held.from, held.to, *reg) == (live.from, live.to, placed[0].1)
-            });
-        if placed.is_empty() || unsplit {
-            return;
-        }
-        let mut last = None;
-        for point in placed
-            .iter()
-            .flat_map(|(segment, _)| [segment.from, segment.to])
-            .filter(|&point| last.replace(point) != Some(point))
-        {
-            let lanes = self.problem.live_lanes(value, point);
-            if lanes == 0 || point == layout.blocks[layout.block_of(point)].start {
+    fn splits(&self, value: Value, runs: &[Run], transfers: &mut Vec<Transfer>) {
+        let layout = &self.problem.layout;
+        for &(point, _) in &runs[1..] {
+            if point == layout.blocks[layout.block_of(point)].start {
                 continue;
             }
+            let lanes = self.problem.live_lanes(value, point);
             let (old, new) =
                 (self.place(value, None, point.previous()), self.place(value, None, point));
             if point.is_between_instructions() {
@@ -198,21 +234,30 @@ impl View<'_> {
                 );
             }
         }
-        for segment in segments {
+    }
+
+    /// Only an edge from one run to another can need a transfer.
+    fn edges(&self, value: Value, runs: &[Run], transfers: &mut Vec<Transfer>) {
+        let (Problem { layout, segments, writes, .. }, mut run) = (self.problem, 0);
+        let end = |run: usize| runs.get(run + 1).map_or(Point::END, |next| next.0);
+        for segment in &segments[value] {
             for block in layout.blocks_between(segment.from, segment.to) {
-                let start = layout.blocks[block].start;
-                if start < segment.from || writes[value].iter().any(|write| write.at == start) {
+                let (start, (first, last)) = (layout.blocks[block].start, layout.sources[block]);
+                while end(run) <= start {
+                    run += 1;
+                }
+                if start < segment.from
+                    || (runs[run].0 <= first && last < end(run))
+                    || writes[value].iter().any(|write| write.at == start)
+                {
                     continue;
                 }
-                let to = self.place(value, None, start);
                 for &(pred, index) in &layout.preds[block] {
-                    self.carry(
-                        Gap::Edge(pred, index),
-                        (to, self.place(value, None, layout.exit(pred))),
-                        value,
-                        segment.lanes,
-                        transfers,
-                    );
+                    let from = runs[runs.partition_point(|run| run.0 <= layout.exit(pred)) - 1].1;
+                    if from != runs[run].1 {
+                        let places = [runs[run].1, from].map(|reg| self.place_in(value, None, reg));
+                        self.carry(Gap::Edge(pred, index), places.into(), value, segment.lanes, transfers);
+                    }
                 }
             }
         }

@@ -12,7 +12,7 @@ use super::{Inst, Place, Problem, Trouble, is_default};
 use crate::{Extend, InstId, Rest, TemplateKind};
 
 /// The description of a machine.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Machine {
     /// The name that reports show.
@@ -25,7 +25,7 @@ pub struct Machine {
 }
 
 /// One line of a machine file. `docs/machines.md` describes each.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are the words of the line")]
@@ -77,7 +77,7 @@ pub enum Declaration {
 }
 
 /// What a register is made of.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 #[allow(missing_docs, reason = "the fields are the words of the line")]
 pub enum Shape {
@@ -96,7 +96,7 @@ pub enum Shape {
 }
 
 /// An instruction for the generator.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Template {
