@@ -24,7 +24,10 @@ pub struct Segment {
 pub enum Hint {
     None,
     /// The one whose part `mine` is this register.
-    Register { reg: Reg, mine: Option<SubReg> },
+    Register {
+        reg: Reg,
+        mine: Option<SubReg>,
+    },
     /// The one whose part `mine` is part `theirs` of the register that `value` has at `at`.
     Value {
         value: Value,
@@ -75,7 +78,8 @@ impl Life<'_> {
     }
 
     pub fn to_piece(self) -> Piece {
-        let (segments, uses) = (SmallVec::from_slice(self.segments), SmallVec::from_slice(self.uses));
+        let (segments, uses) =
+            (SmallVec::from_slice(self.segments), SmallVec::from_slice(self.uses));
         Piece { class: self.class, segments, uses }
     }
 }

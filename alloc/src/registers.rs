@@ -35,8 +35,8 @@ pub struct ClassTable {
     pub all_lanes: Lanes,
     /// The bytes of each lane.
     pub lanes: SmallVec<[Range<u32>; 4]>,
-    /// By register and lane, its [atoms](Registers::atoms).
-    pub atoms: Vec<SmallVec<[SmallVec<[u16; 4]>; 1]>>,
+    /// By register, its [atoms](Registers::atoms), each with its lane.
+    pub atoms: Vec<Box<[(Lanes, u16)]>>,
     /// By lane and any register of the machine, the registers whose lane it overlaps.
     lane_aliases: SmallVec<[IndexVec<Reg, Mask>; 1]>,
     /// By any register of the machine, the registers that it overlaps.
@@ -194,17 +194,20 @@ impl ClassTable {
                 machine.registers().iter().map(|other| overlapped(&other.footprint)).collect()
             })
             .collect();
-        let atoms_of = |&lane: &Reg| {
+        let atoms_of = |(index, &lane): (usize, &Reg)| {
             let mut atoms: SmallVec<[u16; 4]> =
                 machine[lane].footprint.iter().map(|unit| atom_of[unit.index()]).collect();
             atoms.sort_unstable();
             atoms.dedup();
-            atoms
+            atoms.into_iter().map(move |atom| (1 << index, atom))
         };
         Self {
             all: regs.iter().fold(0, |mask, _| mask << 1 | 1),
             all_lanes: Lanes::MAX >> (8 - lanes.len()),
-            atoms: members.iter().map(|member| member.iter().map(atoms_of).collect()).collect(),
+            atoms: members
+                .iter()
+                .map(|member| member.iter().enumerate().flat_map(atoms_of).collect())
+                .collect(),
             aliases: machine
                 .registers()
                 .indices()

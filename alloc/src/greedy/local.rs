@@ -1,6 +1,8 @@
 //! Splitting a piece into its blocks, and inside a block into runs of uses that one register can
 //! serve. Each part has fewer uses or fewer points than the whole, so this ends.
 
+use std::ops::ControlFlow;
+
 use super::region::visits;
 use super::{PieceId, Stage, State, spill_weight};
 use crate::piece::Piece;
@@ -33,6 +35,23 @@ impl State<'_> {
                 self.add(part, Stage::Local);
             }
         }
+    }
+
+    /// Visits each stretch of a piece over which it can't have a register, and the weight of what
+    /// is in the way there.
+    fn obstacles(&self, piece: &Piece, index: usize, mut visit: impl FnMut(Point, Point, f32)) {
+        let _ = self.matrix.interference(self.problem.table(piece.class), index, piece, |held| {
+            visit(held.from, held.to, self.entries[held.piece].weight);
+            ControlFlow::Continue(())
+        });
+        for segment in &piece.segments {
+            let _ =
+                self.problem.blockers.scan(piece.class, segment, &mut (1 << index), |at, _, _| {
+                    visit(at, at + 1, f32::INFINITY)
+                });
+        }
+        let forbidding = piece.uses.iter().filter(|found| found.allowed >> index & 1 == 0);
+        forbidding.for_each(|found| visit(found.from, found.to, f32::INFINITY));
     }
 
     /// Groups a block's uses into runs, for the register that needs the fewest: inside a run, all

@@ -11,6 +11,7 @@ mod evict;
 mod local;
 mod matrix;
 mod placement;
+mod points;
 mod recolor;
 mod region;
 
@@ -99,7 +100,8 @@ struct Entry {
 struct State<'a> {
     problem: &'a Problem<'a>,
     entries: IndexVec<PieceId, Entry>,
-    queue: BinaryHeap<(u8, u32, PieceId)>,
+    /// Each is a rank, a length and an id, from the highest bits down.
+    queue: BinaryHeap<u64>,
     matrix: Matrix,
     placement: Option<Placement>,
     assignment: Assignment,
@@ -119,9 +121,9 @@ impl<'a> State<'a> {
     fn new(problem: &'a Problem<'a>) -> Self {
         Self {
             problem,
-            entries: IndexVec::new(),
+            entries: IndexVec::with_capacity(problem.layout.steps.len() * 2),
             queue: BinaryHeap::new(),
-            matrix: Matrix::new(problem.registers.atoms),
+            matrix: Matrix::new(problem.registers.atoms, problem.layout.steps.next_idx().entry()),
             placement: None,
             assignment: Assignment::new(problem),
             last_cascade: 0,
@@ -131,7 +133,7 @@ impl<'a> State<'a> {
 
     fn run(mut self) -> Self {
         self.problem.web_lives().iter().for_each(|web| self.add(web.to_piece(), Stage::New));
-        while let Some((_, _, id)) = self.queue.pop() {
+        while let Some(id) = self.queue.pop().map(|key| PieceId::from_raw(key as u32)) {
             let stage = self.entries[id].stage;
             if self.try_assign(id) || stage == Stage::Leftover || self.try_evict(id) {
                 continue;
@@ -177,7 +179,7 @@ impl<'a> State<'a> {
             Stage::Region(0) => 1,
             _ => 2,
         };
-        self.queue.push((rank, entry.piece.length(), id));
+        self.queue.push(rank << 62 | u64::from(entry.piece.length()) << 32 | u64::from(id.raw()));
     }
 
     /// The registers that neighbouring pieces of the same values have, and what sharing each saves.

@@ -206,8 +206,7 @@ impl<'a> Scan<'a> {
         );
         let end = current.end_before(&self.problem.layout, best);
         // A register that runs out before the first use would only cost a move.
-        let useful =
-            end == current.to || current.uses.first().is_some_and(|first| first.to <= end);
+        let useful = end == current.to || current.uses.first().is_some_and(|first| first.to <= end);
         if useful {
             self.assign(current, favourite.unwrap_or(candidates.trailing_zeros() as usize), end);
         }

@@ -31,7 +31,9 @@ impl<'a> Unhandled<'a> {
 
     pub fn pop(&mut self) -> Option<(Point, usize)> {
         let whole = self.webs.get(self.taken).map(|web| (web.segments[0].from, self.taken));
-        while let Some(&Reverse((from, web))) = self.rests.peek().filter(|rest| whole.is_none_or(|whole| rest.0 < whole)) {
+        while let Some(&Reverse((from, web))) =
+            self.rests.peek().filter(|rest| whole.is_none_or(|whole| rest.0 < whole))
+        {
             self.rests.pop();
             if self.starts[web] == from {
                 self.withdraw(web);

@@ -139,7 +139,8 @@ impl Blockers {
         mut found: impl FnMut(Point, Mask, &mut Mask),
     ) -> ControlFlow<()> {
         let ClassBlockers { blockers, chunks, before } = &self.by_class[class];
-        let mut index = before.get(segment.from.step().index()).map_or(blockers.len(), |&n| n as usize);
+        let mut index =
+            before.get(segment.from.step().index()).map_or(blockers.len(), |&n| n as usize);
         while blockers.get(index).is_some_and(|blocker| blocker.at < segment.from) {
             index += 1;
         }

@@ -134,7 +134,7 @@ impl Layout {
         &self,
         from: Point,
         to: Point,
-    ) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
-        (self.block_of(from).index()..=self.block_of(to.previous()).index()).map(BlockId::new)
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
+        (self.block_of(from).index()..self.block_of(to.previous()).index() + 1).map(BlockId::new)
     }
 }

@@ -4,8 +4,8 @@
 //! express it, or might leave a use without a register, the attempt is undone and all are pinned.
 
 use regproof_ir::{
-    AllocError, BlockId, Constraint, Form, Inst, InstId, InstKind, Location, Operand, Rest,
-    Slot, SubReg, Timing, UnitSet, Value, Var,
+    AllocError, BlockId, Constraint, Form, Inst, InstId, InstKind, Location, Operand, Rest, Slot,
+    SubReg, Timing, UnitSet, Value, Var,
 };
 
 use super::blockers::{Cause, Units};
@@ -27,6 +27,8 @@ pub struct Mention<'a> {
     /// The other end of a tie, and the def that a `new` use reads, as indices into the step's mentions.
     pub tie: Option<usize>,
     pub producer: Option<usize>,
+    /// For a use, the def in whose place it is read.
+    host: Option<usize>,
 }
 
 impl Mention<'_> {
@@ -67,13 +69,7 @@ pub fn lower<'a>(problem: &mut Problem<'a>, pinning: &Pinning) -> Result<Lowered
         writes: Vec::with_capacity(function.insts.len()),
         affinities: Vec::new(),
     };
-    let mut lowering = Lowering {
-        problem,
-        out,
-        step: Step::new(0),
-        frequency: 0.0,
-        first_use: 0,
-    };
+    let mut lowering = Lowering { problem, out, step: Step::new(0), frequency: 0.0, first_use: 0 };
     let mut mentions = Vec::new();
     for block in function.blocks.indices() {
         let span = lowering.problem.layout.blocks[block].clone();
@@ -201,6 +197,7 @@ impl<'a> Lowering<'_, 'a> {
                     fold: fold && form != Form::ThreeAddress,
                     tie: None,
                     producer,
+                    host: None,
                 });
             }
             for (def, operand) in
@@ -211,6 +208,10 @@ impl<'a> Lowering<'_, 'a> {
                         (Some(base + input), Some(base + def));
                 }
             }
+        }
+        if mentions.iter().any(|mention| mention.tie.is_some()) {
+            (0..mentions.len())
+                .for_each(|index| mentions[index].host = Self::host(mentions, index));
         }
     }
 
@@ -289,14 +290,11 @@ impl<'a> Lowering<'_, 'a> {
             };
             // An input that shares a def's place is bound when that def is.
             self.problem.bindings.push(Binding::Pinned(Location::None));
-            if Self::host(mentions, index).is_some() {
+            if mention.host.is_some() {
                 continue;
             }
-            let guests = || {
-                (0..mentions.len()).filter(|&other| {
-                    mention.tie.is_some() && Self::host(mentions, other) == Some(index)
-                })
-            };
+            let others = if mention.tie.is_some() { mentions.len() } else { 0 };
+            let guests = || (0..others).filter(|&other| mentions[other].host == Some(index));
             let folds = mention.fold
                 && guests().all(|guest| Some(guest) == mention.tie && mentions[guest].fold)
                 && folded != Some(mention.id)
@@ -386,8 +384,8 @@ impl<'a> Lowering<'_, 'a> {
             let weight = self.frequency * if may_spill { 1.0 } else { 2.0 };
             self.demand(value, Use { from, to, allowed, needs_register: !may_spill, weight, hint });
         }
-        for index in 0..mentions.len() {
-            if let Some(host) = Self::host(mentions, index) {
+        for (index, mention) in mentions.iter().enumerate() {
+            if let Some(host) = mention.host {
                 self.problem.bindings[first + index] = self.problem.bindings[first + host];
             }
         }
@@ -449,7 +447,13 @@ impl<'a> Lowering<'_, 'a> {
         self.out.accesses.push((value, Access { at, needs, kills }));
         self.out.writes.push((
             value,
-            Write { at, lanes: needs, replaces: needs & !kills == 0, inst: Some(mention.id), is_remat },
+            Write {
+                at,
+                lanes: needs,
+                replaces: needs & !kills == 0,
+                inst: Some(mention.id),
+                is_remat,
+            },
         ));
         all
     }
@@ -566,12 +570,7 @@ impl<'a> Lowering<'_, 'a> {
                 self.read(value, source.part, step.early());
                 self.demand(
                     value,
-                    self.soft(
-                        value,
-                        source,
-                        (step.early(), step.late()),
-                        hint(source.part, to),
-                    ),
+                    self.soft(value, source, (step.early(), step.late()), hint(source.part, to)),
                 );
                 def.value().inspect(|&other| {
                     self.affinity((value, source.part), (other, def.part), self.frequency)
@@ -587,10 +586,7 @@ impl<'a> Lowering<'_, 'a> {
                     let needs_register = def.rest == Rest::Zeroing;
                     self.demand(
                         value,
-                        Use {
-                            needs_register,
-                            ..self.soft(value, def, span, hint(def.part, from))
-                        },
+                        Use { needs_register, ..self.soft(value, def, span, hint(def.part, from)) },
                     );
                     needs_register
                 }
@@ -641,7 +637,10 @@ impl<'a> Lowering<'_, 'a> {
         for &param in &function.blocks[block].params {
             let lanes = self.problem.table(self.problem.classes[param]).all_lanes;
             self.out.accesses.push((param, Access { at: span.start, needs: 0, kills: lanes }));
-            self.out.writes.push((param, Write { at: span.start, lanes, replaces: true, inst: None, is_remat: false }));
+            self.out.writes.push((
+                param,
+                Write { at: span.start, lanes, replaces: true, inst: None, is_remat: false },
+            ));
         }
         for edge in &function.blocks[block].succs {
             let (entry, weight) = (

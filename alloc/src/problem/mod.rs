@@ -148,7 +148,8 @@ impl<'a> Problem<'a> {
             // A use may reach past its value's life: a dead def, or the first write of a part.
             let segments = &self.segments[*value];
             let later = &segments[segments.partition_point(|segment| segment.to <= found.from)..];
-            let Some(last) = later.iter().take_while(|segment| segment.from < found.to).last() else {
+            let Some(last) = later.iter().take_while(|segment| segment.from < found.to).last()
+            else {
                 return false;
             };
             (found.from, found.to) = (found.from.max(later[0].from), found.to.min(last.to));
@@ -208,7 +209,11 @@ pub struct Lives<'a> {
 }
 
 impl<'a> Lives<'a> {
-    fn new(problem: &'a Problem, segments: &'a Table<Segment>, key: impl Fn(Value) -> Value) -> Self {
+    fn new(
+        problem: &'a Problem,
+        segments: &'a Table<Segment>,
+        key: impl Fn(Value) -> Value,
+    ) -> Self {
         let mut uses = Table::grouped(problem.classes.len(), &problem.uses, &key);
         uses.sort_each(|found| found.from);
         let keys = segments.keys().iter().copied().filter(|&value| key(value) == value).collect();

@@ -36,7 +36,10 @@ impl Physical {
             let values = (set & physical.named)
                 .iter()
                 .map(|unit| Value::new(units.partition_point(|&other| other < unit)));
-            accesses.extend(values.map(|value| (value, Access { at, needs: needs.into(), kills: kills.into() })));
+            accesses.extend(
+                values
+                    .map(|value| (value, Access { at, needs: needs.into(), kills: kills.into() })),
+            );
         };
         for (step, insts) in layout.steps.iter_enumerated() {
             for inst in &function.insts[insts.clone()] {

@@ -22,20 +22,24 @@ impl<T: Copy> Table<T> {
     /// Each item goes to the list of the value that `key` gives, in order.
     pub fn grouped(count: usize, items: &[(Value, T)], key: impl Fn(Value) -> Value) -> Self {
         let mut table = Self::new(count);
+        table.keys.reserve(items.len());
         for &(value, _) in items {
             let size = &mut table.spans[key(value)].1;
-            table.keys.extend((*size == 0).then(|| key(value)));
+            if *size == 0 {
+                table.keys.push(key(value));
+            }
             *size += 1;
         }
         table.keys.iter().fold(0, |start, &value| {
             start + std::mem::replace(&mut table.spans[value], (start, start)).1
         });
-        table.items.extend(items.iter().map(|&(_, item)| item));
-        for &(value, item) in items {
+        let mut order = vec![0u32; items.len()];
+        for (index, &(value, _)) in (0..).zip(items) {
             let end = &mut table.spans[key(value)].1;
-            table.items[*end as usize] = item;
+            order[*end as usize] = index;
             *end += 1;
         }
+        table.items = order.into_iter().map(|index| items[index as usize].1).collect();
         table
     }
 
@@ -45,7 +49,9 @@ impl<T: Copy> Table<T> {
         self.items.extend(items);
         let span = (start, self.items.len() as u32);
         let (old_start, old_end) = std::mem::replace(&mut self.spans[value], span);
-        self.keys.extend((old_start == old_end && span.0 < span.1).then_some(value));
+        if old_start == old_end && span.0 < span.1 {
+            self.keys.push(value);
+        }
     }
 
     pub fn keys(&self) -> &[Value] {

@@ -41,12 +41,13 @@ impl Webs {
         let mut of: IndexVec<Value, Value> = classes.indices().collect();
         let mut joined = FxHashMap::<Value, Vec<Segment>>::default();
         for &(a, b, _) in affinities.iter().filter(|&&(a, b, _)| classes[a] == classes[b]) {
-            let mut pair = [a, b].map(|value| root(&mut of, value)).map(|web| {
-                (web, joined.get(&web).map_or(&segments[web], Vec::as_slice))
-            });
+            let mut pair = [a, b]
+                .map(|value| root(&mut of, value))
+                .map(|web| (web, joined.get(&web).map_or(&segments[web], Vec::as_slice)));
             pair.sort_by_key(|(_, life)| life.len());
             let [(small, few), (large, many)] = pair;
-            let overlaps = |own: &Segment| many.get(place(many, own)).is_some_and(|n| n.from < own.to);
+            let overlaps =
+                |own: &Segment| many.get(place(many, own)).is_some_and(|n| n.from < own.to);
             if small == large || few.iter().any(overlaps) {
                 continue;
             }

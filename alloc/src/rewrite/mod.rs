@@ -63,8 +63,9 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
         let in_memory = |(operand, location): (&regproof_ir::Operand, &Location)| {
             operand.fold && matches!(location, Location::Slot(_))
         };
-        let commuted_in_memory =
-            || allocation.locations[id].iter().any(|location| matches!(location, Location::Slot(_)));
+        let commuted_in_memory = || {
+            allocation.locations[id].iter().any(|location| matches!(location, Location::Slot(_)))
+        };
         allocation.forms[id] = match allocation.forms[id] {
             Form::AsWritten
                 if inst.operands.iter().zip(&allocation.locations[id]).any(in_memory) =>

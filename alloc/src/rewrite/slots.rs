@@ -20,7 +20,8 @@ pub struct Slots {
 impl Slots {
     /// Gives a slot to each web that has one of these places in it.
     pub fn new(problem: &Problem, places: impl Iterator<Item = Place>) -> Self {
-        let mut slots = Self { offsets: index_vec![0; problem.classes.len()], end: problem.pinned_bytes };
+        let mut slots =
+            Self { offsets: index_vec![0; problem.classes.len()], end: problem.pinned_bytes };
         let mut webs = Vec::new();
         for place in places {
             // Until it is given a slot, a web's offset only says whether it is listed.

@@ -94,9 +94,8 @@ impl View<'_> {
                 Place::At(machine.part_or_whole(reg, part).map_or(Location::None, Location::Reg))
             }
             None => {
-                let bytes = part.map_or(0..machine[classes[value]].bytes, |part| {
-                    machine[part].bytes.clone()
-                });
+                let bytes = part
+                    .map_or(0..machine[classes[value]].bytes, |part| machine[part].bytes.clone());
                 Place::Home {
                     web: webs.of[value],
                     offset: bytes.start as u16,
@@ -256,7 +255,13 @@ impl View<'_> {
                     let from = runs[runs.partition_point(|run| run.0 <= layout.exit(pred)) - 1].1;
                     if from != runs[run].1 {
                         let places = [runs[run].1, from].map(|reg| self.place_in(value, None, reg));
-                        self.carry(Gap::Edge(pred, index), places.into(), value, segment.lanes, transfers);
+                        self.carry(
+                            Gap::Edge(pred, index),
+                            places.into(),
+                            value,
+                            segment.lanes,
+                            transfers,
+                        );
                     }
                 }
             }
