@@ -23,4 +23,4 @@ pub use pass::{Pass, Regalloc};
 pub use target::Arch;
 pub use translate::Translation;
 pub use trial::{Prepared, Trial};
-pub use write::{arch_of, features};
+pub use write::{arch_of, as_llvm_sees, features};

@@ -45,8 +45,9 @@ fn each_file_of_the_corpus_gets_its_verdicts() {
                 expected.split(", ").map(|one| one.split_once(" on ").unwrap())
             {
                 for triple in triples {
+                    let command = if name.ends_with(".rp") { "check" } else { "llvm" };
                     let words =
-                        format!("llvm {{}} --json --llc llc-{release} {options} -- {triple}");
+                        format!("{command} {{}} --json --llc llc-{release} {options} -- {triple}");
                     let ran = sandbox.run(words.trim(), &[name]);
                     assert_eq!(
                         verdicts(&ran),
@@ -172,4 +173,25 @@ fn a_bad_file_or_llc_is_an_error_that_says_why() {
         .run("llvm f.ll --pass hexagon-rdf-opt -- {}", &[TRIPLES[0]])
         .exits(2)
         .says("does not run");
+}
+
+#[test]
+fn a_refusal_is_a_finding_only_if_llvm_has_an_allocation_to_find() {
+    let sandbox = Sandbox::new();
+    let check = |body: &str, allocator: &str| {
+        sandbox
+            .write("f.rp", format!("regproof 1\nmachine x86-64\nfunction f\nb0:\n{body}\nRET64"));
+        verdicts(&sandbox.run("check f.rp --json --allocator {}", &[allocator]))
+    };
+    let defs = |class: &str, count| {
+        (0..count).map(|n| format!("def v{n}:{class}")).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(
+        check(&format!("INLINEASM {}", defs("gr8_norex", 5)), "llvm-greedy"),
+        ["unsupported"]
+    );
+    let fits = format!("INLINEASM def v9:gr64, {}", defs("gr32_abcd", 4));
+    assert_eq!(check(&fits, "llvm-greedy"), ["verified"]);
+    let fits = format!("INLINEASM {}, def v9:gr64", defs("gr32_abcd", 4));
+    assert_eq!(check(&fits, "llvm-basic"), ["gave_up"]);
 }

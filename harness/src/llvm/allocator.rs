@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use regproof_ir::{AllocError, Case};
-use regproof_llvm::{Arch, Llc, Pass, Prepared, Regalloc, Trial, arch_of};
+use regproof_ir::{AllocError, Case, Verdict};
+use regproof_llvm::{Arch, Llc, Pass, Prepared, Regalloc, Trial, arch_of, as_llvm_sees};
 use strum::IntoEnumIterator;
 
 use crate::{Judge, Judgement};
@@ -60,7 +60,15 @@ impl LlvmAllocator {
     }
 
     pub fn attempt(&self, judge: &Judge, case: &Case) -> (Judgement, Duration) {
-        let failed = |error| judge.assess(case, Err(error));
+        let has_witness =
+            |strict: Case| regproof_gen::witness(&strict.machine, &strict.function).is_ok();
+        let failed = |error| match error {
+            AllocError::GaveUp(_) if !has_witness(as_llvm_sees(case)) => Judgement::new(
+                Verdict::Unsupported,
+                "the case needs a high byte register, or a register that two operands share, and LLVM offers neither",
+            ),
+            error => judge.assess(case, Err(error)),
+        };
         let judged = |ready: &Ready| {
             (super::judge_trial(judge, &ready.trial, &self.pass(), failed), ready.time)
         };

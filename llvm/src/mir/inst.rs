@@ -151,13 +151,15 @@ impl<'a> Inst<'a> {
             register: register(item, def),
             span: span_in(text, item),
         };
+        let says_something =
+            |operand: &Operand| !operand.register.is_some_and(|r| r.implicit && r.has_no_bits());
         let operands = defs
             .into_iter()
             .map(|item| (item, true))
             .chain(items.into_iter().map(|item| (item, false)));
         Some(Self {
             opcode,
-            operands: operands.map(operand).collect(),
+            operands: operands.map(operand).filter(says_something).collect(),
             memory,
             bundled: false,
             tag: None,
@@ -170,9 +172,10 @@ impl<'a> Inst<'a> {
         self.operands.iter().filter_map(|operand| operand.register.as_ref())
     }
 
-    /// Whether it is only there for a debugger or an unwinder, and says nothing of registers.
+    /// Whether it is only there for a debugger, an unwinder or LLVM's own books, and moves no bits.
     pub fn is_remark(&self) -> bool {
         self.opcode.starts_with("DBG_")
+            || (self.opcode == "COPY" && self.registers().all(Register::has_no_bits))
             || matches!(
                 self.opcode,
                 "BUNDLE"
@@ -188,6 +191,12 @@ impl<'a> Inst<'a> {
 impl Register<'_> {
     pub fn is_virtual(&self) -> bool {
         self.name.starts_with('%')
+    }
+
+    /// Hexagon's back end makes up a third part of each vector pair, to tell it from its reverse.
+    fn has_no_bits(&self) -> bool {
+        let number = self.name.strip_prefix("$vf").map(|rest| rest.trim_start_matches('r'));
+        number.is_some_and(|number| number.parse::<u8>().is_ok())
     }
 }
 

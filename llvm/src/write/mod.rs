@@ -5,6 +5,7 @@
 
 mod inst;
 mod names;
+mod strict;
 mod values;
 
 use regproof_ir::{BlockId, Case, Feature, Features, Machine};
@@ -12,6 +13,7 @@ use regproof_ir::{BlockId, Case, Feature, Features, Machine};
 use crate::mir::{Document, Module};
 use crate::tables::Tables;
 use crate::{Arch, Unsupported};
+pub use strict::as_llvm_sees;
 use values::Writer;
 
 /// What a case may contain and still be the same case as MIR.

@@ -85,7 +85,7 @@ impl Tokens {
 
     fn holds(&self, Fact { cell, variable }: Fact) -> bool {
         let token = self.of_variable[variable as usize];
-        self.set(cell).iter().any(|&held| held == token) || token == UNDEFINED
+        self.set(cell).contains(&token) || token == UNDEFINED
     }
 
     fn give_cell(&mut self, cell: u32, set: Set) {
