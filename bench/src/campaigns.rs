@@ -1,4 +1,4 @@
-//! The ratios on generated functions. Our allocators run in a process of their own, as in any campaign.
+//! The ratios on generated functions.
 
 use std::hint::black_box;
 use std::num::NonZero;
@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use regalloc2::{Function as _, Inst};
 use regproof_alloc::LinearScan;
-use regproof_alloc::process::{Isolated, Limits};
 use regproof_alloc::regalloc2::{Algorithm, Dump, Regalloc2};
 use regproof_gen::{Profile, Target};
 use regproof_harness::{Budget, Campaign, Cases, Contender, Judge, Oracle};
@@ -49,6 +48,7 @@ fn run(campaign: &Campaign) -> usize {
     summary.instructions as usize
 }
 
+/// Both loops run fastalloc in their own process, as under libFuzzer.
 pub fn fuzz_loop(generator: &Path) -> Measured {
     let output = Command::new(generator).output().expect("the generator starts");
     let (generating, dumps): (Duration, Vec<Vec<u8>>) =
@@ -73,8 +73,7 @@ pub fn fuzz_loop(generator: &Path) -> Measured {
     let machine = Machine::from_text("fuzzing", MACHINE).expect("the machine is valid");
     cases.targets = vec![Target::Machine(Arc::new(machine))];
     (cases.profile, cases.insts) = (Profile::Wide, Some((their_insts / dumps.len()) as u32));
-    let make = || Box::new(Regalloc2::new(Algorithm::Fastalloc)) as Box<dyn Allocator>;
-    let mut fastalloc = Isolated::new(Arc::new(make), Limits::default());
+    let mut fastalloc = Regalloc2::new(Algorithm::Fastalloc);
     let (judge, mut our_shape) = (Judge::new([Oracle::Checker]), [0; 3]);
     // fastalloc gets some cases wrong. Their time counts, and their instructions do not.
     let mut ours = || {

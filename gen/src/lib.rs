@@ -72,11 +72,9 @@ impl Generator {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(
             Xoshiro256PlusPlus::seed_from_u64(seed).next_u64() ^ index,
         );
-        let mut bytes = vec![
-            0;
-            1024 + BYTES_PER_INST
-                * self.insts.unwrap_or(profile::MAX_DEFAULT_INSTS) as usize
-        ];
+        let each = BYTES_PER_INST * if self.profile == Profile::Wide { 2 } else { 1 };
+        let mut bytes =
+            vec![0; 1024 + each * self.insts.unwrap_or(profile::MAX_DEFAULT_INSTS) as usize];
         random.fill_bytes(&mut bytes);
         let mut case = self.arbitrary(&mut Unstructured::new(&bytes));
         case.function.name = format!("seed{seed}-case{index}").into();
@@ -85,7 +83,7 @@ impl Generator {
 
     /// A case made of a fuzzer's bytes. Any bytes will do, or none.
     pub fn arbitrary(&self, bytes: &mut Unstructured) -> Case {
-        let mut choices = Choices(bytes);
+        let mut choices = Choices::new(bytes);
         let mix = profile::Mix::new(&mut choices, self);
         let machine = match &self.target {
             Target::Machine(machine) => machine.clone(),

@@ -46,7 +46,7 @@ pub enum Profile {
     Constraints,
     /// Every feature that the allocators take, in every case.
     Everything,
-    /// As `Constraints`, with up to a dozen uses in an instruction. A swarm never takes it.
+    /// Instructions with a dozen operands and more, in plain control flow. A swarm never takes it.
     Wide,
 }
 
@@ -106,10 +106,9 @@ impl Mix {
         } else {
             generator.profile
         };
-        let (profile, more_uses) = match profile {
-            Profile::Wide => (Profile::Constraints, 6),
-            other => (other, 0),
-        };
+        if profile == Profile::Wide {
+            return Self::wide(choices, generator);
+        }
         let (all, synthetic) =
             (profile == Profile::Everything, matches!(generator.target, Target::Synthetic(_)));
         let needed: &[Feature] = match profile {
@@ -163,7 +162,7 @@ impl Mix {
             timing: knob(Profile::Constraints, 40),
             clobbers: knob(Profile::Constraints, 40),
             forms: knob(Profile::Constraints, 60),
-            uses: choices.between(2, 6) + more_uses,
+            uses: choices.between(2, 6),
             defs: choices.between(1, 3),
             insts_per_block: if profile == Profile::Loops {
                 choices.between(2, 6)
@@ -177,6 +176,21 @@ impl Mix {
                 choices.between(1, if pressed { 3 } else { 6 })
             },
             shuffled: choices.percent(15),
+        }
+    }
+
+    fn wide(choices: &mut Choices, generator: &Generator) -> Self {
+        Self {
+            features: generator.features,
+            abstract_ops: 100,
+            uses: 19,
+            defs: 2,
+            insts_per_block: choices.between(8, 16),
+            classes: 8,
+            repeat: 0,
+            fixed: 4,
+            shuffled: false,
+            ..Self::new(choices, &Generator { profile: Profile::Constraints, ..generator.clone() })
         }
     }
 

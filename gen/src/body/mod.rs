@@ -20,7 +20,7 @@ use crate::catalog::Catalog;
 use crate::cfg::{self, Node};
 use crate::choices::Choices;
 use crate::profile::Mix;
-use crate::witness::assign;
+use crate::witness::{assign, is_roomy};
 
 struct Builder<'a, 'u, 'd> {
     machine: &'a Machine,
@@ -160,7 +160,8 @@ impl Builder<'_, '_, '_> {
         let values = &self.function.values;
         packet.iter().all(|inst| {
             Features::of_inst(self.machine, values, inst).beyond(self.allowed) == Features::NONE
-        }) && assign(self.machine, values, packet, &[UnitSet::default(); 2]).is_some()
+        }) && (matches!(packet, [inst] if is_roomy(self.machine, values, inst))
+            || assign(self.machine, values, packet, &[UnitSet::default(); 2]).is_some())
     }
 
     /// Appends an instruction that is known to fit.

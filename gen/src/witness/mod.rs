@@ -5,6 +5,7 @@
 //! refuses the function is at fault.
 
 mod assign;
+mod roomy;
 mod spill;
 
 use index_vec::{IndexVec, index_vec};
@@ -15,6 +16,7 @@ use regproof_ir::{
 
 pub use assign::assign;
 use assign::zeroed_whole;
+pub use roomy::is_roomy;
 use spill::Spiller;
 
 /// No witness was found.
