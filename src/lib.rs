@@ -29,6 +29,9 @@
 //! assert_eq!(judgement.verdict, Verdict::Wrong);
 //! # Ok::<(), regproof::ir::ReadError>(())
 //! ```
+//!
+//! What this crate documents keeps working in later releases. The `regproof-*` crates behind it are
+//! internal, and may change in any.
 
 mod cli;
 
@@ -42,10 +45,21 @@ pub use regproof_harness::{
     Reduction, Regalloc, Replayed, Row, Score, Setup, Shape, Shard, Standing, Status, Summary,
     Test,
 };
-pub use regproof_ir as ir;
 pub use regproof_ir::Allocator;
 pub use regproof_oracle::mutate::Mutation;
-pub use regproof_oracle::{Fault, Rule, Usage};
+pub use regproof_oracle::{Fault, Path, Rule, Usage};
+
+/// Machines, functions and allocations.
+pub mod ir {
+    pub use regproof_ir::{
+        AllocError, Allocation, Allocator, Block, BlockId, Case, Class, ClassId, Constraint,
+        Convention, ConventionId, Defect, Edge, Edit, EditId, Expectation, Extend, ExtendingLoad,
+        Feature, Features, Form, Function, Guard, Inst, InstId, InstKind, Invalid, Label, Location,
+        Machine, Malformed, Move, Operand, Point, ReadError, Reg, Register, RegisterRef, Remat,
+        Rest, Role, Site, Slot, Source, Span, Spill, SubReg, SubRegister, Template, TemplateKind,
+        Timing, Unit, UnitSet, Value, Var, Verdict,
+    };
+}
 
 /// The allocators that are built in.
 pub mod allocators {

@@ -48,11 +48,13 @@ pub enum Error {
 
 impl Error {
     /// Makes an I/O error name its file.
+    #[doc(hidden)]
     pub fn io(path: &Path) -> impl FnOnce(io::Error) -> Self + '_ {
         move |source| Self::Io { path: path.into(), source }
     }
 
     /// The error for a mistyped name, with the nearest that exists.
+    #[doc(hidden)]
     pub fn unknown_name(what: &'static str, name: &str, known: &[&str]) -> Self {
         let hint = regproof_ir::suggest(&name.to_ascii_lowercase(), known);
         Self::UnknownName { what, name: name.into(), hint, known: known.join(", ") }

@@ -97,8 +97,9 @@ impl Case {
     /// # Ok::<(), regproof_ir::ReadError>(())
     /// ```
     pub fn from_text(file: &str, text: &str) -> Result<(Self, Source), ReadError> {
-        let mut source = Source { name: file.into(), text: text.into(), ..Source::default() };
-        let case = text::parse_case(text, &mut source.spans).and_then(syntax::Case::resolve);
+        let mut source = Source::new(file, text);
+        let case =
+            text::parse_case(&source.text, &mut source.spans).and_then(syntax::Case::resolve);
         match case {
             Ok(case) => Ok((case, source)),
             Err(problem) => Err(problem.in_text(&source)),

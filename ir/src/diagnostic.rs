@@ -62,6 +62,12 @@ pub struct Source {
 }
 
 impl Source {
+    /// Text as it was read, with any line endings.
+    pub(crate) fn new(name: &str, text: &str) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Self { name: name.into(), text, ..Self::default() }
+    }
+
     /// The text.
     pub fn text(&self) -> &str {
         &self.text

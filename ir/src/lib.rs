@@ -12,6 +12,7 @@ mod features;
 mod function;
 mod ids;
 mod machine;
+#[doc(hidden)]
 pub mod syntax;
 mod text;
 mod validate;

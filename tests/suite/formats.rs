@@ -19,6 +19,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let read = |text: &str| Case::from_text("f.rp", text).unwrap().0.to_text();
     for saved in [
         CASE.replace('\n', "\r\n"),
+        CASE.replace('\n', "\r"),
         format!("\u{feff}{CASE}"),
         CASE.replace(' ', "\t"),
         CASE.replace('\n', " # why\n\n"),

@@ -18,6 +18,16 @@ pub use missed::Missed;
 use missed::Shortlist;
 
 /// A comparison, ready to run.
+///
+/// ```
+/// use regproof_harness::{Budget, Compare, Contender};
+///
+/// let mut compare = Compare::new(Contender::defaults());
+/// (compare.budget, compare.optimum, compare.keep) = (Budget::Cases(3), false, 0);
+/// let compared = compare.run(&mut |_| {})?;
+/// assert_eq!(compared.standings.len(), 9);
+/// # Ok::<(), regproof_harness::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compare {

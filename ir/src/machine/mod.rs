@@ -172,7 +172,7 @@ pub struct Template {
     pub slots: u8,
 }
 
-/// A machine. Build one with [`Machine::builtin`], [`Machine::from_text`] or [`Machine::build`].
+/// A machine. Build one with [`Machine::builtin`] or [`Machine::from_text`].
 #[derive(Debug)]
 pub struct Machine {
     id: u64,
@@ -204,13 +204,14 @@ pub struct Machine {
 impl Machine {
     /// Reads a machine file. `file` names the text in errors.
     pub fn from_text(file: &str, text: &str) -> Result<Self, ReadError> {
-        let source = Source { name: file.into(), text: text.into(), ..Source::default() };
-        let built =
-            text::parse_machine(text).and_then(|machine| build::build(machine.into(), None));
+        let source = Source::new(file, text);
+        let built = text::parse_machine(&source.text)
+            .and_then(|machine| build::build(machine.into(), None));
         built.map_err(|problem| problem.in_text(&source))
     }
 
     /// Builds a machine from its description.
+    #[doc(hidden)]
     pub fn build(description: syntax::Machine) -> Result<Self, ReadError> {
         let name = format!("machine {}", description.name);
         build::build(description.into(), None).map_err(|problem: Problem| problem.in_json(&name))
@@ -238,6 +239,7 @@ impl Machine {
     }
 
     /// The description that it was built from.
+    #[doc(hidden)]
     pub fn description(&self) -> &syntax::Machine {
         &self.description
     }

@@ -12,8 +12,8 @@
 //!
 //! # The transfer functions
 //!
-//! Both programs are lowered to one list of [`Op`]s ([`lower`]), which [`tokens`] gives their meaning and
-//! [`flow`] runs:
+//! Both programs are lowered to one list of ops ([`lower`]). [`tokens`] says what each does, and
+//! [`flow`] runs them:
 //!
 //! - A def makes its cell hold its variable and nothing else, and no other cell hold the variable.
 //! - A move gives its destination the facts of its source. From an unknown place it gives none.
