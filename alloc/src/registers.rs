@@ -143,6 +143,7 @@ impl Registers {
     }
 
     /// The registers of `class` that meet a requirement.
+    #[inline]
     pub fn allowed(&self, machine: &Machine, class: ClassId, requirement: Requirement) -> Mask {
         let table = &self.classes[class];
         if let (None, (judged, None, Constraint::Reg | Constraint::Any | Constraint::Reuse(_))) =
@@ -151,6 +152,16 @@ impl Registers {
         {
             return table.all;
         }
+        self.allowed_in_general(machine, class, requirement)
+    }
+
+    fn allowed_in_general(
+        &self,
+        machine: &Machine,
+        class: ClassId,
+        requirement: Requirement,
+    ) -> Mask {
+        let table = &self.classes[class];
         *self.allowed.borrow_mut().entry((class, requirement)).or_insert_with(|| {
             table.matching(|whole| {
                 let rest_is_right = match (requirement.part, requirement.rest) {

@@ -188,6 +188,7 @@ impl Mix {
             insts_per_block: choices.between(8, 16),
             classes: 8,
             repeat: 0,
+            forms: 0,
             fixed: 4,
             shuffled: false,
             ..Self::new(choices, &Generator { profile: Profile::Constraints, ..generator.clone() })

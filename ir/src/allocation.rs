@@ -212,6 +212,7 @@ impl Allocation {
     }
 
     /// Appends a plain move, spill or reload.
+    #[inline]
     pub fn push_move(&mut self, point: Point, to: Location, from: Location) {
         self.edits.push((point, Edit::Move(Move::new(to, from))));
     }

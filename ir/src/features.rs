@@ -208,7 +208,19 @@ impl Features {
         set.note(Feature::Copies, inst.kind == InstKind::Copy);
         set.note(Feature::Predication, inst.guard.is_some());
         set.note(Feature::Packets, inst.joined);
+        let banks = machine.banks().iter().fold(0u128, |banks, class| banks | 1 << class.index());
         for operand in &inst.operands {
+            let is_banked = |value: Value| banks >> values[value].index() & 1 == 1;
+            // Most operands add nothing, and are seen to with no branch that is hard to predict.
+            if (operand.role != Role::Mod)
+                & (operand.timing == operand.role.default_timing())
+                & matches!(operand.constraint, Constraint::Any | Constraint::Reg)
+                & !operand.undef
+                & operand.part.is_none()
+                & operand.value().is_some_and(is_banked)
+            {
+                continue;
+            }
             set.note(Feature::NonSsa, operand.role == Role::Mod);
             set.note(Feature::Undef, operand.undef);
             set.note(Feature::EarlyDefs, operand.writes() && operand.timing == Timing::Early);
@@ -221,8 +233,7 @@ impl Features {
                     continue;
                 }
             };
-            let banked = machine.banks().contains(&values[value]);
-            set.note(Feature::Overlap, operand.part.is_some() || !banked);
+            set.note(Feature::Overlap, operand.part.is_some() || !is_banked(value));
             match operand.constraint {
                 Constraint::Any | Constraint::Reg => {}
                 Constraint::Class(_) => set.note(Feature::Overlap, true),

@@ -376,6 +376,7 @@ impl Function {
     }
 
     /// The width in bytes of all that `var` names.
+    #[inline]
     pub fn var_bytes(&self, machine: &Machine, var: Var) -> u32 {
         match var {
             Var::Value(value) => machine[self.values[value]].bytes,
@@ -384,6 +385,7 @@ impl Function {
     }
 
     /// The bytes of its value that an operand touches.
+    #[inline]
     pub fn operand_bytes(&self, machine: &Machine, operand: &Operand) -> Range<u32> {
         match operand.part {
             Some(part) => machine[part].bytes.clone(),

@@ -66,6 +66,8 @@ impl Allocator for LinearScan {
 struct Holder<'a> {
     interval: Interval<'a>,
     reg: Reg,
+    /// The registers of its own class that it keeps from an interval with all lanes live.
+    shadow: Mask,
     /// Nothing about it changes before this point.
     steady_until: Point,
 }
@@ -128,13 +130,13 @@ impl<'a> Scan<'a> {
         }
     }
 
+    #[inline]
     fn conflicts(&self, current: &Interval, holder: &Holder) -> Mask {
-        self.problem.table(current.web.class).conflicts(
-            self.problem.machine,
-            current.lanes,
-            holder.reg,
-            holder.interval.lanes,
-        )
+        let table = self.problem.table(current.web.class);
+        if holder.interval.web.class == current.web.class && current.lanes == table.all_lanes {
+            return holder.shadow;
+        }
+        table.conflicts(self.problem.machine, current.lanes, holder.reg, holder.interval.lanes)
     }
 
     /// Lowers each of `open` to where a blocker or one of the interval's own uses forbids it, and
@@ -282,11 +284,13 @@ impl<'a> Scan<'a> {
 
     /// Gives `current` a register up to `end`, and queues what is left of it.
     fn assign(&mut self, current: &Interval<'a>, index: usize, end: Point) {
-        let reg = self.problem.table(current.web.class).regs[index];
+        let table = self.problem.table(current.web.class);
+        let reg = table.regs[index];
+        let shadow = table.conflicts(self.problem.machine, table.all_lanes, reg, current.lanes);
         current.clipped(end).for_each(|segment: Segment| self.assignment.place(segment, reg));
         self.last_register[current.index] = Some(reg);
         self.file(
-            Holder { interval: Interval { to: end, ..*current }, reg, steady_until: end },
+            Holder { interval: Interval { to: end, ..*current }, reg, shadow, steady_until: end },
             current.from,
         );
         self.requeue(current.index, end);

@@ -64,6 +64,7 @@ pub fn segments(layout: &Layout, count: usize, accesses: &[(Value, Access)]) -> 
         borders: vec![Vec::new(); Word::BITS as usize],
         reversed: Vec::new(),
     };
+    walk.segments.reserve(accesses.keys().len());
     accesses.keys().iter().for_each(|&value| walk.add(value));
     walk.finish_batch();
     walk.segments

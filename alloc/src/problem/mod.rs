@@ -128,7 +128,7 @@ impl<'a> Problem<'a> {
             blockers: Blockers::default(),
             forms: forms::choose(function),
             bindings: Vec::with_capacity(function.insts.len() * 2),
-            copies: Vec::new(),
+            copies: Vec::with_capacity(function.insts.len() / 2),
             pinned_bytes: 0,
             has_remats: false,
         };
@@ -147,7 +147,10 @@ impl<'a> Problem<'a> {
         self.uses.retain_mut(|(value, found)| {
             // A use may reach past its value's life: a dead def, or the first write of a part.
             let segments = &self.segments[*value];
-            let later = &segments[segments.partition_point(|segment| segment.to <= found.from)..];
+            let later = match segments {
+                [only] if found.from < only.to => segments,
+                _ => &segments[segments.partition_point(|segment| segment.to <= found.from)..],
+            };
             let Some(last) = later.iter().take_while(|segment| segment.from < found.to).last()
             else {
                 return false;

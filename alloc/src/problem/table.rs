@@ -54,6 +54,11 @@ impl<T: Copy> Table<T> {
         }
     }
 
+    pub fn reserve(&mut self, lists: usize) {
+        self.keys.reserve(lists);
+        self.items.reserve(lists * 2);
+    }
+
     pub fn keys(&self) -> &[Value] {
         &self.keys
     }

@@ -7,7 +7,7 @@ use regalloc2::{
 };
 use regproof_ir::{
     AllocError, Allocation, Constraint, Feature, Features, Function, InstId, Machine, Operand, Reg,
-    Role, Timing, Value, Var,
+    Role, Timing, Unit, Value, Var,
 };
 
 use super::dump::{Dump, InstData, Opcode};
@@ -73,33 +73,30 @@ impl Exported {
                     .get_or_insert_with(|| (VReg::new(num_vregs, CLASSES[bank]), num_vregs += 1).0),
             )
         };
-        let banked: Vec<(Reg, PReg)> = machine
-            .banks()
-            .iter()
-            .flat_map(|&class| &machine[class].registers)
-            .filter_map(|&reg| Some((reg, names.pregs[reg]?)))
-            .collect();
+        // The banks share no register, so a unit is in one of theirs at most.
+        let mut banked: IndexVec<Unit, _> = index_vec![None; machine.units().len()];
+        for &reg in machine.banks().iter().flat_map(|&class| &machine[class].registers) {
+            machine[reg].units.iter().for_each(|unit| banked[unit] = names.pregs[reg]);
+        }
         let mut insts = Vec::with_capacity(function.insts.len());
         for inst in &function.insts {
-            let operands = inst
-                .operands
-                .iter()
-                .map(|operand| export_operand(machine, operand, &mut names, &mut vreg));
-            let operands = operands.collect::<Result<_, _>>()?;
+            let mut operands =
+                smallvec::SmallVec::<[regalloc2::Operand; 4]>::with_capacity(inst.operands.len());
+            for operand in &inst.operands {
+                operands.push(export_operand(machine, operand, &mut names, &mut vreg)?);
+            }
             let mut clobbers = PRegSet::empty();
             if inst.call.is_some() || !inst.clobbers.is_empty() {
-                let units = machine.clobbered_by(inst);
+                clobbers =
+                    machine.clobbered_by(inst).iter().filter_map(|unit| banked[unit]).collect();
                 // regalloc2 forbids listing a fixed def as a clobber too.
-                let defined = |reg: Reg| {
-                    inst.operands.iter().any(|operand| {
-                        operand.writes() && operand.constraint == Constraint::Fixed(reg)
-                    })
-                };
-                clobbers = banked
-                    .iter()
-                    .filter(|&&(reg, _)| machine[reg].units.intersects(&units) && !defined(reg))
-                    .map(|&(_, preg)| preg)
-                    .collect();
+                for operand in &operands {
+                    if let (OperandKind::Def, OperandConstraint::FixedReg(preg)) =
+                        (operand.kind(), operand.constraint())
+                    {
+                        clobbers.remove(preg);
+                    }
+                }
             }
             insts.push(InstData { op: Opcode::Op, operands, clobbers });
         }
@@ -230,6 +227,7 @@ fn environment(
     Ok(env)
 }
 
+#[inline]
 fn export_operand(
     machine: &Machine,
     operand: &Operand,

@@ -18,6 +18,7 @@ pub(super) fn register_index(allocation: regalloc2::Allocation) -> Option<usize>
 }
 
 impl Places {
+    #[inline]
     fn location(&self, allocation: regalloc2::Allocation, bytes: u32) -> Result<Location, String> {
         let index = allocation.index();
         match allocation.bits() >> 29 {
@@ -76,6 +77,7 @@ impl Places {
         if !output.edits.is_sorted_by_key(|(point, _)| *point) {
             return Err("its edits are not in order of their program points".into());
         }
+        allocation.edits.reserve(output.edits.len());
         for (point, regalloc2::Edit::Move { from, to }) in &output.edits {
             let index = (point.to_index() >> 1) as usize;
             let inst = (index < count).then(|| inst_of(index)).ok_or_else(|| {

@@ -142,7 +142,7 @@ impl View<'_> {
     }
 
     pub fn transfers(&self) -> Vec<Transfer> {
-        let mut transfers = Vec::new();
+        let mut transfers = Vec::with_capacity(self.problem.layout.steps.len() / 2);
         let mut runs = Vec::new();
         for placed in self.assignment.all() {
             let value = placed[0].0.value;

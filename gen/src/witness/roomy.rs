@@ -11,11 +11,15 @@ pub fn is_roomy(machine: &Machine, values: &IndexVec<Value, ClassId>, inst: &Ins
     let mut is_crowded = inst.call.is_some() || !inst.clobbers.is_empty();
     for operand in &inst.operands {
         let class = operand.value().filter(|_| operand.part.is_none()).map(|value| values[value]);
-        let Some(bank) = banks.iter().position(|&bank| Some(bank) == class) else { return false };
+        let mut is_banked = false;
+        for (&bank, wanted) in banks.iter().zip(&mut wanted) {
+            is_banked |= Some(bank) == class;
+            *wanted += usize::from((Some(bank) == class) & (operand.constraint == Constraint::Reg));
+        }
         match operand.constraint {
+            _ if !is_banked => return false,
             // One in memory needs a register only if it is tied, and then its def is refused.
-            Constraint::Any | Constraint::Stack => {}
-            Constraint::Reg => wanted[bank] += 1,
+            Constraint::Any | Constraint::Stack | Constraint::Reg => {}
             Constraint::Reuse(input) => {
                 let input = &inst.operands[usize::from(input)];
                 if input.constraint != Constraint::Reg || input.value().map(|v| values[v]) != class

@@ -104,7 +104,9 @@ pub fn cut(mut program: Program) -> Program {
                 Action::MoveConstant => Action::Move,
                 action => {
                     let from = if action.links() { lane(op.from) } else { 0 };
-                    ops.push(Op { action, to, from, len: lane(op.to + op.len) - to });
+                    let is_whole = op.len <= 64 && cuts.window(op.to, op.len) == 1;
+                    let len = if is_whole { 1 } else { lane(op.to + op.len) - to };
+                    ops.push(Op { action, to, from, len });
                     continue;
                 }
             };

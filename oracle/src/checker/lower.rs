@@ -23,6 +23,10 @@ const ZERO: u32 = 0;
 /// Storage that may be in several pieces, lowest first.
 type Place = SmallVec<[Span; 2]>;
 
+fn one(span: Span) -> Place {
+    Place::from_buf_and_len([span; 2], 1)
+}
+
 struct Lowering<'a> {
     subject: &'a Subject<'a>,
     program: Program,
@@ -53,7 +57,8 @@ pub fn lower(subject: &Subject) -> Option<Program> {
         ghosts: FxHashMap::default(),
         symbols: FxHashMap::default(),
     };
-    lowering.program.ops.reserve(function.insts.len() * 4);
+    let operands: usize = subject.allocation.locations.iter().map(|row| row.len()).sum();
+    lowering.program.ops.reserve(operands + subject.allocation.edits.len() + function.insts.len());
     lowering.value_base =
         function.values.iter().map(|&class| lowering.reserve(machine[class].bytes).start).collect();
     for id in subject.repeated().filter(|&id| function.insts[id].operands.len() > 1) {
@@ -180,14 +185,18 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    #[inline]
     fn cells(&self, location: Location) -> Place {
         match location {
             Location::None => Place::new(),
-            Location::Reg(reg) => Place::from_slice(&self.subject.machine[reg].spans),
-            Location::Slot(slot) => smallvec![Span {
+            Location::Reg(reg) => match self.subject.machine[reg].spans[..] {
+                [only] => one(only),
+                ref spans => Place::from_slice(spans),
+            },
+            Location::Slot(slot) => one(Span {
                 start: self.frame_base + self.subject.offset(slot),
-                bytes: slot.bytes.into()
-            }],
+                bytes: slot.bytes.into(),
+            }),
         }
     }
 
@@ -198,9 +207,7 @@ impl<'a> Lowering<'a> {
     fn variables(&self, operand: &Operand) -> Place {
         let Subject { machine, function, .. } = *self.subject;
         match operand.var {
-            Var::Value(value) => {
-                smallvec![self.value(value, function.operand_bytes(machine, operand))]
-            }
+            Var::Value(value) => one(self.value(value, function.operand_bytes(machine, operand))),
             Var::Physical(reg) => machine[reg]
                 .spans
                 .iter()
