@@ -18,6 +18,20 @@ pub struct Failure {
     pub fact: Fact,
 }
 
+/// For each node, the first later one from which on no edge leads back to a node before it.
+fn stretch_ends(program: &Program) -> Vec<usize> {
+    let count = program.nodes.len();
+    let (mut ends, mut end, mut earliest) = (vec![count; count], count, count);
+    for (id, node) in program.nodes.iter_enumerated().rev() {
+        ends[id.index()] = end;
+        earliest = node.succs.iter().fold(earliest, |least, succ| least.min(succ.0.index()));
+        if earliest >= id.index() {
+            end = id.index();
+        }
+    }
+    ends
+}
+
 pub fn run(program: &Program) -> Result<(), Failure> {
     let preds = program.predecessors();
     let is_join = |node: NodeId| preds[node].len() != 1;
@@ -25,7 +39,9 @@ pub fn run(program: &Program) -> Result<(), Failure> {
     let mut states: IndexVec<NodeId, Option<State>> = index_vec![None; program.nodes.len()];
     states[0] = Some(State { facts: Vec::new(), undefined: std::mem::take(&mut live[0]) });
     let (mut tokens, mut branches) = (Tokens::new(program), Vec::new());
-    // The joins whose state has changed. They are taken in sweeps, in reverse postorder.
+    // The joins whose state has changed. They are taken in sweeps, in reverse postorder, over one
+    // stretch of nodes at a time. No edge leads back into a stretch, so its states can then go.
+    let (mut start, ends) = (0, stretch_ends(program));
     let (mut stale, mut next) = (FixedBitSet::with_capacity(program.nodes.len()), Some(0));
     while let Some(join) = next {
         stale.remove(join);
@@ -47,7 +63,12 @@ pub fn run(program: &Program) -> Result<(), Failure> {
                 }
             }
         }
-        next = (join..stale.len()).find(|&later| stale[later]).or_else(|| stale.minimum());
+        let end = ends[join];
+        next = (join..end).chain(start..join).chain(end..stale.len()).find(|&node| stale[node]);
+        if next.is_some_and(|next| next >= end) {
+            states.raw[start..end].fill(None);
+            start = end;
+        }
     }
     Ok(())
 }

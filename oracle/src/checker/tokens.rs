@@ -52,8 +52,9 @@ pub struct Tokens {
     /// Each change since the state in which nothing is known, with what it replaced.
     variable_trail: Vec<(u32, u32)>,
     cell_trail: Vec<(u32, Set)>,
-    /// For [`Tokens::facts`]: the cells that it has met, and lists of the variables with each token.
+    /// For [`Tokens::facts`]: the cells that it has met, its facts, and lists of the variables with each token.
     is_met: Vec<bool>,
+    found: Vec<Fact>,
     first_with_token: Vec<u32>,
     next_with_token: Vec<u32>,
 }
@@ -73,6 +74,7 @@ impl Tokens {
             variable_trail: Vec::new(),
             cell_trail: Vec::new(),
             is_met: vec![false; size as usize],
+            found: Vec::new(),
             first_with_token: Vec::new(),
             next_with_token: Vec::new(),
         }
@@ -177,6 +179,7 @@ impl Tokens {
     pub fn meet(&mut self, state: &mut State) -> bool {
         let before = state.facts.len();
         state.facts.retain(|&fact| self.holds(fact));
+        state.facts.shrink_to_fit();
         let is_defined = |variable: &mut u32| self.of_variable[*variable as usize] != UNDEFINED;
         let defined: Vec<u32> = state.undefined.extract_if(.., is_defined).collect();
         if defined.is_empty() {
@@ -203,7 +206,7 @@ impl Tokens {
                 self.next_with_token[index as usize] = std::mem::replace(first, index);
             }
         }
-        let mut facts = Vec::with_capacity(variables.len() + 8);
+        let mut facts = std::mem::take(&mut self.found);
         for &(cell, _) in &self.cell_trail {
             if std::mem::replace(&mut self.is_met[cell as usize], true) {
                 continue;
@@ -226,6 +229,10 @@ impl Tokens {
                 *first = END;
             }
         }
-        facts
+        // States are most of the checker's memory, so each gets no more room than it fills.
+        let exact = facts.clone();
+        facts.clear();
+        self.found = facts;
+        exact
     }
 }
