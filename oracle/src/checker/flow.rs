@@ -37,7 +37,7 @@ pub fn run(program: &Program) -> Result<(), Failure> {
     let is_join = |node: NodeId| preds[node].len() != 1;
     let mut live = liveness::live_in(program, &preds, is_join);
     let mut states: IndexVec<NodeId, Option<State>> = index_vec![None; program.nodes.len()];
-    states[0] = Some(State { facts: Vec::new(), undefined: std::mem::take(&mut live[0]) });
+    states[0] = Some(State::entry(std::mem::take(&mut live[0])));
     let (mut tokens, mut branches) = (Tokens::new(program), Vec::new());
     // The joins whose state has changed. They are taken in sweeps, in reverse postorder, over one
     // stretch of nodes at a time. No edge leads back into a stretch, so its states can then go.

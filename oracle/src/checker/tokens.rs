@@ -3,12 +3,14 @@
 //! Facts are kept through *tokens*, which stand for bits. Each variable has one, and each cell has
 //! a set: a cell holds a variable if it has the variable's token. A move or a copy then takes
 //! constant time, and a redefinition forgets the old facts by taking a new token. When a state is
-//! loaded, a variable's token is its own number.
+//! loaded, a variable's token is its own number, or that of the variable that it follows.
+
+use std::ops::Range;
 
 use super::program::{Action, Op, Program};
 
 const UNDEFINED: u32 = u32::MAX;
-const END: u32 = u32::MAX;
+const NO_LEADER: u32 = u32::MAX;
 
 /// "This cell holds this variable."
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,13 +19,30 @@ pub struct Fact {
     pub variable: u32,
 }
 
-/// What is known where paths join.
-#[derive(Clone, Debug)]
+/// "This variable is held by the same cells as its leader", which is a constant or follows none.
+#[derive(Clone, Copy, Debug)]
+struct Follower {
+    variable: u32,
+    leader: u32,
+}
+
+/// What is known where paths join. Equal variables share one leader's facts, so `n` copies of a
+/// value in `m` cells take `n + m` entries.
+#[derive(Clone, Debug, Default)]
 pub struct State {
-    /// Those of one cell stand together. None is about an undefined variable.
-    pub facts: Vec<Fact>,
+    /// Those of one cell stand together. None is about a follower or an undefined variable, and
+    /// none says that a constant's cell holds that constant.
+    facts: Vec<Fact>,
+    followers: Vec<Follower>,
     /// The variables that are undefined on every path here.
-    pub undefined: Vec<u32>,
+    undefined: Vec<u32>,
+}
+
+impl State {
+    /// No cell holds anything, and these variables are undefined.
+    pub fn entry(undefined: Vec<u32>) -> Self {
+        Self { undefined, ..Self::default() }
+    }
 }
 
 /// A set of tokens: a run of [`Tokens::arena`].
@@ -52,11 +71,10 @@ pub struct Tokens {
     /// Each change since the state in which nothing is known, with what it replaced.
     variable_trail: Vec<(u32, u32)>,
     cell_trail: Vec<(u32, Set)>,
-    /// For [`Tokens::facts`]: the cells that it has met, its facts, and lists of the variables with each token.
+    /// For [`Tokens::describe`]: the cells that it has met, each token's leader, and its result.
     is_met: Vec<bool>,
-    found: Vec<Fact>,
-    first_with_token: Vec<u32>,
-    next_with_token: Vec<u32>,
+    leaders: Vec<u32>,
+    found: State,
 }
 
 impl Tokens {
@@ -74,9 +92,8 @@ impl Tokens {
             variable_trail: Vec::new(),
             cell_trail: Vec::new(),
             is_met: vec![false; size as usize],
-            found: Vec::new(),
-            first_with_token: Vec::new(),
-            next_with_token: Vec::new(),
+            leaders: Vec::new(),
+            found: State::default(),
         }
     }
 
@@ -130,6 +147,9 @@ impl Tokens {
             }
             self.give_cell(cell, Set { start, len: self.arena.len() as u32 - start });
         }
+        for &Follower { variable, leader } in &state.followers {
+            self.give_variable(variable, leader);
+        }
         for &variable in &state.undefined {
             self.give_variable(variable, UNDEFINED);
         }
@@ -149,13 +169,7 @@ impl Tokens {
                     self.arena.push(token);
                 }
                 Action::DefineLost => _ = self.fresh(to),
-                Action::Assign => {
-                    // A variable that is a constant must be found with the constant's cell by `facts`.
-                    if from >= self.first_constant {
-                        self.give_cell(from, self.of_cell[from as usize]);
-                    }
-                    self.give_variable(to, self.of_variable[from as usize]);
-                }
+                Action::Assign => self.give_variable(to, self.of_variable[from as usize]),
                 Action::Undefine => self.give_variable(to, UNDEFINED),
                 Action::Move => self.give_cell(to, self.of_cell[from as usize]),
                 Action::Clobber if self.of_cell[to as usize].len == 0 => {}
@@ -170,69 +184,110 @@ impl Tokens {
 
     /// What is known of the `live` variables and the constants.
     pub fn state(&mut self, live: &[u32]) -> State {
-        let is_undefined = |&variable: &u32| self.of_variable[variable as usize] == UNDEFINED;
-        let undefined = live.iter().copied().filter(is_undefined).collect();
-        State { facts: self.facts(live), undefined }
+        // States are most of the checker's memory, and a clone takes no more room than it fills.
+        self.describe(live, self.first_constant..self.size).clone()
     }
 
     /// Keeps of `state` what is true here too, and says whether that changed anything.
     pub fn meet(&mut self, state: &mut State) -> bool {
+        let token = |variable: u32| self.of_variable[variable as usize];
+        let defined: Vec<u32> =
+            state.undefined.extract_if(.., |variable| token(*variable) != UNDEFINED).collect();
+        let has_split = self.split(state);
         let before = state.facts.len();
         state.facts.retain(|&fact| self.holds(fact));
-        state.facts.shrink_to_fit();
-        let is_defined = |variable: &mut u32| self.of_variable[*variable as usize] != UNDEFINED;
-        let defined: Vec<u32> = state.undefined.extract_if(.., is_defined).collect();
-        if defined.is_empty() {
+        if !has_split && defined.is_empty() {
             return state.facts.len() < before;
         }
-        // Of a variable that was undefined every fact was true, so all of those here survive.
-        let first_constant = self.first_constant;
-        state
-            .facts
-            .extend(self.facts(&defined).iter().filter(|fact| fact.variable < first_constant));
+        if !defined.is_empty() {
+            // Of a variable that was undefined every fact was true, so all of those here survive.
+            let here = self.describe(&defined, 0..0);
+            state.facts.extend(&here.facts);
+            state.followers.extend(&here.followers);
+        }
         state.facts.sort_by_key(|fact| fact.cell);
+        state.facts.shrink_to_fit();
         true
     }
 
-    /// The facts about these variables, where they are defined, and about the constants.
-    fn facts(&mut self, variables: &[u32]) -> Vec<Fact> {
-        if self.first_with_token.len() < self.next_fresh as usize {
-            self.first_with_token.resize(self.next_fresh as usize, END);
+    /// Gives new leaders to the followers that differ from theirs here, and says whether there were
+    /// any. A new leader inherits those facts of the old one that are true of it here.
+    fn split(&self, state: &mut State) -> bool {
+        let token = |variable: u32| self.of_variable[variable as usize];
+        let differs = |follower: &mut Follower| token(follower.variable) != token(follower.leader);
+        let mut leaving: Vec<Follower> = state.followers.extract_if(.., differs).collect();
+        if leaving.is_empty() {
+            return false;
         }
-        self.next_with_token.resize(variables.len(), END);
-        for (index, &variable) in (0..).zip(variables) {
+        let group = |follower: &Follower| (follower.leader, token(follower.variable));
+        leaving.sort_unstable_by_key(group);
+        leaving.dedup_by(|next, heir| {
+            let is_equal = group(next) == group(heir);
+            state.followers.extend(is_equal.then_some(Follower { leader: heir.variable, ..*next }));
+            is_equal
+        });
+        let heirs = leaving;
+
+        let constants = heirs.iter().filter(|heir| heir.leader >= self.first_constant);
+        let mut inherited: Vec<Fact> =
+            constants.map(|heir| Fact { cell: heir.leader, variable: heir.variable }).collect();
+        for &Fact { cell, variable } in &state.facts {
+            let first = heirs.partition_point(|heir| heir.leader < variable);
+            let own = heirs[first..].iter().take_while(|heir| heir.leader == variable);
+            let facts = own.map(|heir| Fact { cell, variable: heir.variable });
+            inherited.extend(facts.filter(|&fact| self.holds(fact)));
+        }
+        state.facts.extend(inherited);
+        true
+    }
+
+    /// What is known of these constants and variables. The first with each token leads the others.
+    fn describe(&mut self, variables: &[u32], constants: Range<u32>) -> &State {
+        if self.leaders.len() < self.next_fresh as usize {
+            self.leaders.resize(self.next_fresh as usize, NO_LEADER);
+        }
+        let mut found = std::mem::take(&mut self.found);
+        found.facts.clear();
+        found.followers.clear();
+        found.undefined.clear();
+        let leader_of = |leaders: &[u32], token: u32| match constants.contains(&token) {
+            true => token,
+            false => leaders[token as usize],
+        };
+        for &variable in variables {
             let token = self.of_variable[variable as usize];
-            if let Some(first) = self.first_with_token.get_mut(token as usize) {
-                self.next_with_token[index as usize] = std::mem::replace(first, index);
+            if token == UNDEFINED {
+                found.undefined.push(variable);
+                continue;
+            }
+            match leader_of(&self.leaders, token) {
+                NO_LEADER => {
+                    self.leaders[token as usize] = variable;
+                    let is_constant = (self.first_constant..self.size).contains(&token);
+                    found.facts.extend(is_constant.then_some(Fact { cell: token, variable }));
+                }
+                leader => found.followers.push(Follower { variable, leader }),
             }
         }
-        let mut facts = std::mem::take(&mut self.found);
         for &(cell, _) in &self.cell_trail {
             if std::mem::replace(&mut self.is_met[cell as usize], true) {
                 continue;
             }
             for &token in self.set(cell) {
-                let mut index = self.first_with_token[token as usize];
-                while index != END {
-                    facts.push(Fact { cell, variable: variables[index as usize] });
-                    index = self.next_with_token[index as usize];
-                }
-                if (self.first_constant..self.size).contains(&token) && token != cell {
-                    facts.push(Fact { cell, variable: token });
+                let variable = leader_of(&self.leaders, token);
+                if variable != NO_LEADER && token != cell {
+                    found.facts.push(Fact { cell, variable });
                 }
             }
         }
         self.cell_trail.iter().for_each(|&(cell, _)| self.is_met[cell as usize] = false);
         for &variable in variables {
-            let token = self.of_variable[variable as usize];
-            if let Some(first) = self.first_with_token.get_mut(token as usize) {
-                *first = END;
+            if let Some(leader) = self.leaders.get_mut(self.of_variable[variable as usize] as usize)
+            {
+                *leader = NO_LEADER;
             }
         }
-        // States are most of the checker's memory, so each gets no more room than it fills.
-        let exact = facts.clone();
-        facts.clear();
-        self.found = facts;
-        exact
+        self.found = found;
+        &self.found
     }
 }
