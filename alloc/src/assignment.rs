@@ -12,7 +12,7 @@ use crate::registers::{Mask, bits};
 pub struct Assignment {
     /// For each value, an index into `lists`. The first list stays empty, for those with no register.
     list_of: IndexVec<Value, u32>,
-    lists: Vec<SmallVec<[Placed; 1]>>,
+    lists: Vec<SmallVec<[Placed; 2]>>,
 }
 
 pub type Placed = (Segment, Reg);
@@ -40,7 +40,7 @@ impl Assignment {
     pub fn place(&mut self, segment: Segment, reg: Reg) {
         if self.list_of[segment.value] == 0 {
             self.list_of[segment.value] = self.lists.len() as u32;
-            return self.lists.push(SmallVec::from_buf([(segment, reg)]));
+            return self.lists.push(SmallVec::from_buf_and_len([(segment, reg); 2], 1));
         }
         let placed = &mut self.lists[self.list_of[segment.value] as usize];
         let at = placed.partition_point(|(other, _)| other.from < segment.from);
@@ -52,11 +52,13 @@ impl Assignment {
         placed.remove(placed.partition_point(|(other, _)| other.from < segment.from));
     }
 
+    #[inline]
     pub fn register_at(&self, value: Value, point: Point) -> Option<Reg> {
-        let placed = self.of(value);
-        let (segment, reg) =
-            placed.get(placed.partition_point(|(segment, _)| segment.to <= point))?;
-        (segment.from <= point).then_some(*reg)
+        let (segment, reg) = match self.of(value) {
+            [only] => only,
+            placed => placed.get(placed.partition_point(|(segment, _)| segment.to <= point))?,
+        };
+        (segment.from..segment.to).contains(&point).then_some(*reg)
     }
 
     /// The registers of `class` that a hint points to, as things stand.

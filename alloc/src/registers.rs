@@ -43,6 +43,8 @@ pub struct ClassTable {
     pub aliases: IndexVec<Reg, Mask>,
     /// By class, the most registers that one of its registers overlaps.
     pub worst: IndexVec<ClassId, u32>,
+    /// Among this many operands of any classes, one of this class is sure to find a register.
+    pub sure_operands: usize,
 }
 
 /// What an operand asks of the register that holds a value.
@@ -138,6 +140,9 @@ impl Registers {
                     .unwrap_or(0)
             };
             classes[class].worst = classes.iter().map(worst).collect();
+            let table = &mut classes[class];
+            let most = table.worst.iter().fold(1, |most, &count| most.max(count as usize));
+            table.sure_operands = table.regs.len().div_ceil(most);
         }
         Self { machine_id: machine.id(), classes, atoms: atoms.len(), allowed: RefCell::default() }
     }
@@ -225,6 +230,7 @@ impl ClassTable {
                 .map(|reg| lane_aliases.iter().fold(0, |mask, lane| mask | lane[reg]))
                 .collect(),
             worst: IndexVec::new(),
+            sure_operands: 0,
             regs,
             lanes,
             lane_aliases,

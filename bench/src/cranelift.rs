@@ -13,7 +13,7 @@ use regproof_oracle::{Outcome, Subject, Usage, checker, smt};
 use crate::Measured;
 use crate::timing::{best_of, rate, seconds};
 
-const ROUNDS: u32 = 5;
+const ROUNDS: u32 = 15;
 
 /// One of regalloc2's algorithms on every function, in both forms.
 struct Allocated {

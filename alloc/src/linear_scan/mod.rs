@@ -38,17 +38,18 @@ impl Allocator for LinearScan {
         function: &Function,
     ) -> Result<Allocation, AllocError> {
         let problem = Problem::new(machine, function, Pinning::Tight)?;
-        let lives = problem.web_lives();
-        let mut webs: Vec<Life> = lives.iter().collect();
-        webs.sort_by_cached_key(|web| web.segments[0].from);
+        let mut lives = problem.web_lives();
+        lives.sort_by_start();
+        let webs: Vec<Life> = lives.iter().collect();
         let mut scan = Scan {
             problem: &problem,
             unhandled: Unhandled::new(&webs),
             first_return: Point::END,
             last_register: vec![None; webs.len()],
             webs: &webs,
-            active: Vec::new(),
+            active: Vec::with_capacity(16),
             inactive: Vec::new(),
+            spare: Vec::new(),
             assignment: Assignment::new(&problem),
         };
         while let Some((from, web)) = scan.unhandled.pop() {
@@ -82,6 +83,8 @@ struct Scan<'a> {
     /// The holders that are live at the present point, and those that are in a hole.
     active: Vec<Holder<'a>>,
     inactive: Vec<Holder<'a>>,
+    /// An empty list, kept for its room.
+    spare: Vec<Holder<'a>>,
     /// No hole of an inactive holder ends before this point.
     first_return: Point,
     last_register: Vec<Option<Reg>>,
@@ -250,9 +253,9 @@ impl<'a> Scan<'a> {
 
     /// Splits every holder that is in the way of giving `current` this register.
     fn evict(&mut self, current: &Interval<'a>, index: usize) {
-        let mut holders = std::mem::take(&mut self.active);
+        let mut holders = std::mem::replace(&mut self.active, std::mem::take(&mut self.spare));
         holders.append(&mut self.inactive);
-        for mut holder in holders {
+        for mut holder in holders.drain(..) {
             let in_the_way = self.conflicts(current, &holder) >> index & 1 == 1;
             if let Some(overlap) =
                 in_the_way.then(|| current.first_overlap(&holder.interval)).flatten()
@@ -280,6 +283,7 @@ impl<'a> Scan<'a> {
             }
             self.file(holder, current.from);
         }
+        self.spare = holders;
     }
 
     /// Gives `current` a register up to `end`, and queues what is left of it.

@@ -39,6 +39,10 @@ impl Point {
     pub const START: Point = Point(0);
     pub const END: Point = Point(u32::MAX - 3);
 
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn step(self) -> Step {
         Step::from_raw(self.0 / 4)
     }
@@ -110,6 +114,11 @@ impl Layout {
             }
         }
         layout
+    }
+
+    /// The number of points.
+    pub fn points(&self) -> usize {
+        self.steps.next_idx().entry().index()
     }
 
     pub fn block_of(&self, point: Point) -> BlockId {

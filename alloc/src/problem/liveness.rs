@@ -5,6 +5,7 @@
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Value};
+use smallvec::SmallVec;
 
 use super::{Layout, Point, Table};
 use crate::piece::Segment;
@@ -45,7 +46,7 @@ struct Walk<'a> {
     /// For each bit in use: its value, that value's first bit, and all its lanes.
     batch: Vec<(Value, usize, Lanes)>,
     /// At each value's first bit, its borders, the last first.
-    borders: Vec<Vec<Border>>,
+    borders: Vec<SmallVec<[Border; 4]>>,
     reversed: Vec<Segment>,
 }
 
@@ -61,7 +62,7 @@ pub fn segments(layout: &Layout, count: usize, accesses: &[(Value, Access)]) -> 
         listed: Vec::new(),
         queue: Default::default(),
         batch: Vec::new(),
-        borders: vec![Vec::new(); Word::BITS as usize],
+        borders: Vec::new(),
         reversed: Vec::new(),
     };
     walk.segments.reserve(accesses.keys().len());
@@ -99,8 +100,22 @@ impl Walk<'_> {
         entry.pending |= new;
     }
 
+    /// The life of a value that is written once, and then read whole in the same block.
+    fn within_one_block(&self, value: Value) -> Option<Segment> {
+        let (first, rest) = self.accesses[value].split_first()?;
+        let (lanes, last) = (first.kills, rest.last()?);
+        let is_local = lanes != 0
+            && first.needs & !lanes == 0
+            && rest.iter().all(|access| (access.needs, access.kills) == (lanes, 0))
+            && self.layout.block_of(first.at) == self.layout.block_of(last.at);
+        is_local.then_some(Segment { from: first.at, to: last.at + 1, value, lanes })
+    }
+
     fn add(&mut self, value: Value) {
         let (layout, accesses) = (self.layout, &self.accesses[value]);
+        if let Some(segment) = self.within_one_block(value) {
+            return self.segments.set(value, [segment]);
+        }
         let (mut block_end, mut killed, mut exposed) = (Point::START, 0, 0);
         for access in merged(accesses) {
             if access.at >= block_end {
@@ -118,6 +133,7 @@ impl Walk<'_> {
         }
         let (first, all) = (self.batch.len(), Lanes::MAX >> exposed.leading_zeros());
         self.batch.resize(first + width, (value, first, all));
+        self.borders.resize_with(self.borders.len().max(first + 1), SmallVec::new);
         let word = |lanes: Lanes| Word::from(lanes & all) << first;
         for access in merged(accesses) {
             let block = layout.block_of(access.at);

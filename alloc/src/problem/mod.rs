@@ -12,6 +12,7 @@ mod blockers;
 mod forms;
 mod layout;
 mod liveness;
+mod lives;
 mod lower;
 mod physical;
 mod pin;
@@ -27,11 +28,12 @@ use regproof_ir::{
 
 pub use blockers::Blockers;
 pub use layout::{Layout, Point, Step};
+use lives::Lives;
 pub use physical::Physical;
 use table::Table;
 use webs::Webs;
 
-use crate::piece::{Life, Segment, Use};
+use crate::piece::{Segment, Use};
 use crate::registers::{ClassTable, Lanes, MAX_CLASS_SIZE, Mask, Registers, bits};
 
 /// Where an operand, or one end of a copy, takes its place from.
@@ -124,7 +126,7 @@ impl<'a> Problem<'a> {
             segments: Table::new(0),
             uses: Vec::new(),
             writes: Table::new(0),
-            webs: Webs { of: IndexVec::new(), segments: Table::new(0) },
+            webs: Webs::default(),
             blockers: Blockers::default(),
             forms: forms::choose(function),
             bindings: Vec::with_capacity(function.insts.len() * 2),
@@ -185,12 +187,12 @@ impl<'a> Problem<'a> {
 
     /// The lives of the webs: of all the values that copies, ties and edges join without overlap.
     pub fn web_lives(&self) -> Lives<'_> {
-        Lives::new(self, &self.webs.segments, |value| self.webs.of[value])
+        Lives::new(self, Some(&self.webs))
     }
 
     /// The life of each value by itself.
     pub fn value_lives(&self) -> Lives<'_> {
-        Lives::new(self, &self.segments, |value| value)
+        Lives::new(self, None)
     }
 
     /// The error for a use at `point` that the invariant promised a register, and that got none.
@@ -200,35 +202,5 @@ impl<'a> Problem<'a> {
             "no register is left for an operand of instruction {}",
             inst.index()
         ))
-    }
-}
-
-/// The live ranges that an algorithm starts from.
-pub struct Lives<'a> {
-    classes: &'a IndexVec<Value, ClassId>,
-    keys: Vec<Value>,
-    segments: &'a Table<Segment>,
-    uses: Table<Use>,
-}
-
-impl<'a> Lives<'a> {
-    fn new(
-        problem: &'a Problem,
-        segments: &'a Table<Segment>,
-        key: impl Fn(Value) -> Value,
-    ) -> Self {
-        let mut uses = Table::grouped(problem.classes.len(), &problem.uses, &key);
-        uses.sort_each(|found| found.from);
-        let keys = segments.keys().iter().copied().filter(|&value| key(value) == value).collect();
-        Self { classes: &problem.classes, keys, segments, uses }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Life<'_>> {
-        let life = |&key: &Value| Life {
-            class: self.classes[key],
-            segments: &self.segments[key],
-            uses: &self.uses[key],
-        };
-        self.keys.iter().map(life)
     }
 }

@@ -6,7 +6,6 @@ use std::ops::{Index, IndexMut};
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::Value;
 
-#[derive(Clone)]
 pub struct Table<T> {
     spans: IndexVec<Value, (u32, u32)>,
     items: Vec<T>,

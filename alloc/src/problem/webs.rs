@@ -1,9 +1,8 @@
 //! Coalescing: joins values that a copy, a tie or an edge connects, where their lives don't
 //! overlap. A web shares one stack slot, and may be allocated as one piece.
 
-use index_vec::IndexVec;
+use index_vec::{IndexVec, index_vec};
 use regproof_ir::{ClassId, Value};
-use rustc_hash::FxHashMap;
 
 use super::Table;
 use crate::piece::Segment;
@@ -11,11 +10,13 @@ use crate::piece::Segment;
 /// Two whole values that would like to share a place, and how much.
 pub type Affinity = (Value, Value, f32);
 
+#[derive(Default)]
 pub struct Webs {
     /// For each value, the one that stands for its web.
     pub of: IndexVec<Value, Value>,
-    /// At that value, the segments of the whole web, in order.
-    pub segments: Table<Segment>,
+    /// At that value, an index into `lives`, or 0 if the web has no other value.
+    life_of: IndexVec<Value, u32>,
+    lives: Vec<Vec<Segment>>,
 }
 
 fn root(webs: &mut IndexVec<Value, Value>, mut value: Value) -> Value {
@@ -38,31 +39,53 @@ impl Webs {
         mut affinities: Vec<Affinity>,
     ) -> Self {
         affinities.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let mut of: IndexVec<Value, Value> = classes.indices().collect();
-        let mut joined = FxHashMap::<Value, Vec<Segment>>::default();
+        let mut webs = Self {
+            of: classes.indices().collect(),
+            life_of: index_vec![0; classes.len()],
+            lives: vec![Vec::new()],
+        };
         for &(a, b, _) in affinities.iter().filter(|&&(a, b, _)| classes[a] == classes[b]) {
-            let mut pair = [a, b]
-                .map(|value| root(&mut of, value))
-                .map(|web| (web, joined.get(&web).map_or(&segments[web], Vec::as_slice)));
-            pair.sort_by_key(|(_, life)| life.len());
-            let [(small, few), (large, many)] = pair;
-            let overlaps =
-                |own: &Segment| many.get(place(many, own)).is_some_and(|n| n.from < own.to);
-            if small == large || few.iter().any(overlaps) {
-                continue;
+            let (a, b) = (root(&mut webs.of, a), root(&mut webs.of, b));
+            if a != b {
+                webs.join(segments, a, b);
             }
-            let few = joined.remove(&small);
-            let many = joined.entry(large).or_insert_with(|| segments[large].to_vec());
-            for segment in few.as_deref().unwrap_or(&segments[small]) {
-                many.insert(place(many, segment), *segment);
-            }
-            of[small] = large;
         }
         for value in affinities.iter().flat_map(|&(a, b, _)| [a, b]) {
-            of[value] = root(&mut of, value);
+            webs.of[value] = root(&mut webs.of, value);
         }
-        let mut segments = segments.clone();
-        joined.into_iter().for_each(|(web, life)| segments.set(web, life));
-        Self { of, segments }
+        webs
+    }
+
+    /// The segments of a whole web, in order, given those of each value.
+    pub fn life<'a>(&'a self, segments: &'a Table<Segment>, web: Value) -> &'a [Segment] {
+        match self.life_of[web] {
+            0 => &segments[web],
+            index => &self.lives[index as usize],
+        }
+    }
+
+    /// Makes two webs one, unless they overlap.
+    fn join(&mut self, segments: &Table<Segment>, a: Value, b: Value) {
+        let mut pair = [a, b].map(|web| (web, self.life(segments, web)));
+        if pair[0].1.len() > pair[1].1.len() {
+            pair.reverse();
+        }
+        let [(small, few), (large, many)] = pair;
+        if few.iter().any(|own| many.get(place(many, own)).is_some_and(|next| next.from < own.to)) {
+            return;
+        }
+        if self.life_of[large] == 0 {
+            let mut life = Vec::with_capacity(4 * many.len().max(2));
+            life.extend_from_slice(many);
+            self.life_of[large] = self.lives.len() as u32;
+            self.lives.push(life);
+        }
+        let mut many = std::mem::take(&mut self.lives[self.life_of[large] as usize]);
+        for segment in self.life(segments, small) {
+            many.insert(place(&many, segment), *segment);
+        }
+        self.lives[self.life_of[large] as usize] = many;
+        self.lives[self.life_of[small] as usize] = Vec::new();
+        self.of[small] = large;
     }
 }

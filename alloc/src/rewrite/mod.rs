@@ -2,23 +2,24 @@
 //!
 //! It lists the transfers that the assignment implies ([`transfers`]), replaces reloads by remats
 //! where that pays ([`remat`]), stores values once at their def where that pays ([`stores`]), shares
-//! out stack slots ([`slots`]), and orders the transfers of each gap into moves ([`parallel`]).
+//! out stack slots ([`slots`]), places the operands ([`operands`]), and orders the transfers of each gap into moves ([`parallel`]).
 
 mod occupancy;
+mod operands;
 mod parallel;
 mod remat;
 mod slots;
 mod stores;
 mod transfers;
 
-use regproof_ir::{AllocError, Allocation, Edit, Form, Location, Machine, Point as EditPoint};
+use regproof_ir::{AllocError, Allocation, Edit, Machine, Point as EditPoint};
 
 use crate::assignment::Assignment;
 use crate::problem::Problem;
 use occupancy::Occupancy;
 use parallel::Resolver;
 use slots::Slots;
-use transfers::{Gap, Place, View};
+use transfers::{Gap, View};
 
 /// An alignment that suits any register of this width.
 pub fn alignment(machine: &Machine, bytes: u32) -> u32 {
@@ -34,7 +35,7 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
     let (machine, function) = (problem.machine, problem.function);
     let view = View { problem, assignment };
     let occupancy = Occupancy::new(&view);
-    let mut allocation = Allocation::new(function);
+    let mut allocation = Allocation::default();
     allocation.forms.clone_from(&problem.forms);
     let mut transfers = view.transfers();
     let mut remats = remat::rematerialize(&view, &occupancy, &mut transfers, &mut allocation.forms)
@@ -43,39 +44,10 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
     stores::store_at_defs(&view, &allocation.forms, &mut transfers);
     transfers.sort_by_cached_key(|transfer| transfer.gap.rank());
 
-    let operands: Vec<Place> =
-        problem.bindings.iter().map(|&binding| view.bound(binding)).collect();
+    let in_memory = operands::place_registers(&view, &mut allocation);
     let ends = transfers.iter().flat_map(|transfer| [transfer.to, transfer.from]);
-    let slots = Slots::new(problem, ends.chain(operands.iter().copied()));
-    let mut operands = operands.into_iter();
-    for (id, inst) in function.insts.iter_enumerated() {
-        for (index, place) in operands
-            .by_ref()
-            .take(inst.operands.len())
-            .enumerate()
-            .filter(|_| allocation.forms[id] != Form::Deleted)
-        {
-            allocation.locations[id][index] = slots.locate(place);
-        }
-        if !inst.operands.iter().any(|operand| operand.fold) {
-            continue;
-        }
-        let in_memory = |(operand, location): (&regproof_ir::Operand, &Location)| {
-            operand.fold && matches!(location, Location::Slot(_))
-        };
-        let commuted_in_memory = || {
-            allocation.locations[id].iter().any(|location| matches!(location, Location::Slot(_)))
-        };
-        allocation.forms[id] = match allocation.forms[id] {
-            Form::AsWritten
-                if inst.operands.iter().zip(&allocation.locations[id]).any(in_memory) =>
-            {
-                Form::Folded
-            }
-            Form::Commuted if commuted_in_memory() => Form::CommutedFolded,
-            form => form,
-        };
-    }
+    let slots = Slots::new(problem, ends.chain(in_memory.iter().map(|operand| operand.place)));
+    operands::place_slots(function, &slots, &in_memory, &mut allocation);
 
     allocation.edits.reserve(transfers.len());
     let mut resolver = Resolver::new(machine, slots.end);

@@ -28,7 +28,7 @@ impl Slots {
             if let Place::Home { web, .. } = place
                 && std::mem::replace(&mut slots.offsets[web], 1) == 0
             {
-                let life = &problem.webs.segments[web];
+                let life = problem.webs.life(&problem.segments, web);
                 let ends = life.first().zip(life.last()).map(|(first, last)| (first.from, last.to));
                 webs.push((ends.unwrap_or((Point::END, Point::START)), web));
             }

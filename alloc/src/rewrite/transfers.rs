@@ -83,10 +83,12 @@ fn find_runs(segments: &[Segment], placed: &[Placed], runs: &mut Vec<Run>) {
 }
 
 impl View<'_> {
+    #[inline]
     pub fn place(&self, value: Value, part: Option<SubReg>, at: Point) -> Place {
         self.place_in(value, part, self.assignment.register_at(value, at))
     }
 
+    #[inline]
     fn place_in(&self, value: Value, part: Option<SubReg>, reg: Option<Reg>) -> Place {
         let Problem { machine, classes, webs, .. } = self.problem;
         match reg {
@@ -274,15 +276,18 @@ impl View<'_> {
             for (index, edge) in (0..).zip(&block.succs) {
                 let start = layout.blocks[edge.target].start;
                 for (&arg, &param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
-                    let (gap, lanes) =
-                        (Gap::Edge(id, index), self.problem.live_lanes(param, start));
                     let places =
                         (self.place(param, None, start), self.place(arg, None, layout.exit(id)));
+                    if places.0 == places.1 {
+                        continue;
+                    }
+                    let (gap, lanes) =
+                        (Gap::Edge(id, index), self.problem.live_lanes(param, start));
                     if self.problem.table(classes[arg]).lanes
                         == self.problem.table(classes[param]).lanes
                     {
                         self.carry(gap, places, arg, lanes, transfers);
-                    } else if lanes != 0 && places.0 != places.1 {
+                    } else if lanes != 0 {
                         // Lowering has kept all lanes of such a parameter live.
                         transfers.push(Transfer {
                             gap,

@@ -6,6 +6,7 @@
 mod copies;
 mod mention;
 mod plain;
+mod simple;
 
 use regproof_ir::{
     AllocError, Constraint, Form, Inst, InstKind, Location, Operand, Rest, Slot, SubReg, UnitSet,
@@ -43,8 +44,8 @@ pub fn lower<'a>(problem: &mut Problem<'a>, pinning: &Pinning) -> Result<Lowered
     let out = Lowered {
         accesses: Vec::with_capacity(room),
         uses: Vec::with_capacity(room),
-        writes: Vec::with_capacity(function.insts.len()),
-        affinities: Vec::new(),
+        writes: Vec::with_capacity(function.insts.len() * 2),
+        affinities: Vec::with_capacity(function.insts.len() / 2),
     };
     let mut lowering = Lowering { problem, out, step: Step::new(0), frequency: 0.0, first_use: 0 };
     let mut mentions = Vec::new();
@@ -68,6 +69,10 @@ impl<'a> Lowering<'_, 'a> {
     ) -> Result<(), AllocError> {
         let (function, insts) =
             (self.problem.function, self.problem.layout.steps[self.step].clone());
+        if insts.start + 1 == insts.end && self.is_simple(insts.start) {
+            self.simple(insts.start);
+            return Ok(());
+        }
         let first_event = self.problem.blockers.events.len();
         let clobbered = self.block_registers(&function.insts[insts.clone()].raw);
         let unallocatable = || {
