@@ -16,7 +16,7 @@ pub(super) enum Opcode {
 #[derive(Serialize, Deserialize)]
 pub(super) struct InstData {
     pub op: Opcode,
-    pub operands: smallvec::SmallVec<[Operand; 4]>,
+    pub operands: smallvec::SmallVec<[Operand; 8]>,
     pub clobbers: PRegSet,
 }
 

@@ -81,7 +81,7 @@ impl Exported {
         let mut insts = Vec::with_capacity(function.insts.len());
         for inst in &function.insts {
             let mut operands =
-                smallvec::SmallVec::<[regalloc2::Operand; 4]>::with_capacity(inst.operands.len());
+                smallvec::SmallVec::<[regalloc2::Operand; 8]>::with_capacity(inst.operands.len());
             for operand in &inst.operands {
                 operands.push(export_operand(machine, operand, &mut names, &mut vreg)?);
             }

@@ -331,31 +331,37 @@ impl Machine {
     }
 
     /// Whether any of the register is reserved: never allocated, written by an edit, or tracked.
+    #[inline]
     pub fn is_reserved(&self, reg: Reg) -> bool {
         self[reg].units.intersects(&self.reserved)
     }
 
     /// Whether an operand of `class` may be given `reg`.
+    #[inline]
     pub fn allocates(&self, class: ClassId, reg: Reg) -> bool {
         self.membership[reg].1 >> class.index() & 1 == 1
     }
 
     /// Whether `reg` is among the [`Class::members`].
+    #[inline]
     pub fn is_member(&self, class: ClassId, reg: Reg) -> bool {
         self.membership[reg].0 >> class.index() & 1 == 1
     }
 
     /// Whether one instruction moves register `from` to register `to`.
+    #[inline]
     pub fn can_move(&self, to: Reg, from: Reg) -> bool {
         self.move_sources[to] & self.membership[from].0 != 0
     }
 
     /// How a register is spilled and reloaded, if it can be.
+    #[inline]
     pub fn spill_of(&self, reg: Reg) -> Option<&Spill> {
         self[self.spill_class[reg]?].spill.as_ref()
     }
 
     /// Whether a location is a slot of the frame or a fixed stack slot.
+    #[inline]
     pub fn is_memory(&self, location: Location) -> bool {
         match location {
             Location::None => false,
@@ -365,6 +371,7 @@ impl Machine {
     }
 
     /// The width of a location.
+    #[inline]
     pub fn location_bytes(&self, location: Location) -> u32 {
         match location {
             Location::None => 0,
@@ -383,6 +390,7 @@ impl Machine {
     }
 
     /// The units that an instruction's clobbers and call mask destroy.
+    #[inline]
     pub fn clobbered_by(&self, inst: &Inst) -> UnitSet {
         let mut units = inst.call.map(|call| self[call].clobbered).unwrap_or_default();
         for &reg in &inst.clobbers {

@@ -147,10 +147,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// One op for each stretch over which both places are in one piece.
+    #[inline]
     fn link(&mut self, action: Action, to: &[Span], from: &[Span]) {
         if let ([to], [from]) = (to, from) {
             return self.push(action, to.start, from.start, to.bytes.min(from.bytes));
         }
+        self.link_pieces(action, to, from);
+    }
+
+    fn link_pieces(&mut self, action: Action, to: &[Span], from: &[Span]) {
         let mut to_offset = 0;
         for to in to {
             let mut from_offset = 0;
@@ -204,6 +209,7 @@ impl<'a> Lowering<'a> {
         Span { start: self.value_base[value] + bytes.start, bytes: bytes.len() as u32 }
     }
 
+    #[inline]
     fn variables(&self, operand: &Operand) -> Place {
         let Subject { machine, function, .. } = *self.subject;
         match operand.var {

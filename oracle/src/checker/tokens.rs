@@ -102,6 +102,7 @@ impl Tokens {
         &self.arena[start as usize..(start + len) as usize]
     }
 
+    #[inline]
     fn holds(&self, Fact { cell, variable }: Fact) -> bool {
         let token = self.of_variable[variable as usize];
         self.set(cell).contains(&token) || token == UNDEFINED

@@ -123,10 +123,13 @@ impl<'a> Rules<'a> {
     }
 
     /// Checks that a write of `units` spoils no register that the caller expects to keep.
+    #[inline]
     fn saved(&self, units: &UnitSet, site: Site) -> Result<(), Fault> {
-        if !units.intersects(&self.unsaved) {
-            return Ok(());
-        }
+        if units.intersects(&self.unsaved) { Err(self.spoiled(units, site)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn spoiled(&self, units: &UnitSet, site: Site) -> Fault {
         let Self { machine, function, .. } = *self;
         let spoiled = *units & self.unsaved;
         let preserved = function.convention.iter().flat_map(|&id| &machine[id].preserved);
@@ -138,7 +141,7 @@ impl<'a> Rules<'a> {
             "callee-saved {} is written, but the prologue does not save it",
             names.join(", ")
         );
-        Err(Fault::new(Rule::CalleeSaved, site, message))
+        Fault::new(Rule::CalleeSaved, site, message)
     }
 
     fn name(&self, location: Location) -> String {

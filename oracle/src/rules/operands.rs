@@ -93,6 +93,7 @@ impl Rules<'_> {
     }
 
     /// How a place of the right width meets an operand's constraint, if it does.
+    #[inline]
     pub fn fit(&self, placed: &Placed, index: usize, location: Location) -> Option<Fit> {
         let operands = &placed.inst.operands;
         let (operand, written) = (&operands[index], &operands[placed.role_of(index)]);
