@@ -195,6 +195,7 @@ impl Form {
 
 impl Move {
     /// A move between places of one width, with no scratch register.
+    #[inline]
     pub fn new(to: Location, from: Location) -> Self {
         Self { to, from, extend: None, via: SmallVec::new() }
     }

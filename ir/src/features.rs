@@ -3,6 +3,7 @@
 //! Permissions (`remat`, `commute`, `fold`, `three-address`) are not listed: any allocator may
 //! ignore them.
 
+use std::cell::LazyCell;
 use std::fmt;
 
 use index_vec::{IndexVec, index_vec};
@@ -146,11 +147,17 @@ impl Features {
         for edge in function.blocks.iter().flat_map(|block| &block.succs) {
             preds[edge.target] += 1;
         }
-        let mut read = index_vec![false; function.values.len()];
-        let uses = function.insts.iter().flat_map(|inst| &inst.operands).filter(|o| o.reads());
-        let args =
-            function.blocks.iter().flat_map(|block| &block.succs).flat_map(|edge| &edge.args);
-        uses.filter_map(Operand::value).chain(args.copied()).for_each(|value| read[value] = true);
+        // Only a branch with a def asks for this.
+        let read = LazyCell::new(|| {
+            let mut read: IndexVec<Value, bool> = index_vec![false; function.values.len()];
+            let uses = function.insts.iter().flat_map(|inst| &inst.operands).filter(|o| o.reads());
+            let args =
+                function.blocks.iter().flat_map(|block| &block.succs).flat_map(|edge| &edge.args);
+            uses.filter_map(Operand::value)
+                .chain(args.copied())
+                .for_each(|value| read[value] = true);
+            read
+        });
         let mut defined = index_vec![false; function.values.len()];
         let mut define = |set: &mut Self, value: Value| {
             set.note(Feature::NonSsa, std::mem::replace(&mut defined[value], true));
@@ -195,8 +202,8 @@ impl Features {
             set.note(Feature::BranchOperands, true);
             set.note(Feature::JoinOperands, joins);
             set.note(Feature::BranchDefs, operand.writes());
-            let lasts = operand.value().is_some_and(&is_read);
-            set.note(Feature::BranchRegDefs, operand.writes() && !placed && lasts);
+            let lasts = || operand.value().is_some_and(&is_read);
+            set.note(Feature::BranchRegDefs, operand.writes() && !placed && lasts());
         }
         set
     }

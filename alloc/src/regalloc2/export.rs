@@ -6,8 +6,8 @@ use regalloc2::{
     PRegSet, RegClass, VReg,
 };
 use regproof_ir::{
-    AllocError, Allocation, Constraint, Feature, Features, Function, InstId, Machine, Operand, Reg,
-    Role, Timing, Unit, Value, Var,
+    AllocError, Allocation, ClassId, Constraint, Feature, Features, Function, InstId, Machine,
+    Operand, Reg, Role, Timing, Unit, Value, Var,
 };
 
 use super::dump::{Dump, InstData, Opcode};
@@ -61,16 +61,15 @@ impl Exported {
         let machine_env = environment(machine, function, &mut names)?;
         let mut vregs: IndexVec<Value, Option<VReg>> = index_vec![None; function.values.len()];
         let mut num_vregs = 0;
+        let mut classes: IndexVec<ClassId, _> = index_vec![None; machine.classes().len()];
+        machine.banks().iter().zip(CLASSES).for_each(|(&bank, class)| classes[bank] = Some(class));
         let mut vreg = |value: Value| {
-            let bank = machine
-                .banks()
-                .iter()
-                .position(|&class| class == function.values[value])
+            let class = classes[function.values[value]]
                 .ok_or_else(|| unsupported("classes that overlap"))?;
             // regalloc2 wants its values numbered without gaps.
             Ok::<_, AllocError>(
                 *vregs[value]
-                    .get_or_insert_with(|| (VReg::new(num_vregs, CLASSES[bank]), num_vregs += 1).0),
+                    .get_or_insert_with(|| (VReg::new(num_vregs, class), num_vregs += 1).0),
             )
         };
         // The banks share no register, so a unit is in one of theirs at most.

@@ -13,19 +13,13 @@ use regproof_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::place::Place;
 use super::program::{Action, Constant, Node, NodeId, Op, Program};
 use crate::Subject;
 
 const MAX_SPACE: u64 = 1 << 30;
 /// The index of the constant 0.
 const ZERO: u32 = 0;
-
-/// Storage that may be in several pieces, lowest first.
-type Place = SmallVec<[Span; 2]>;
-
-fn one(span: Span) -> Place {
-    Place::from_buf_and_len([span; 2], 1)
-}
 
 struct Lowering<'a> {
     subject: &'a Subject<'a>,
@@ -147,19 +141,19 @@ impl<'a> Lowering<'a> {
     }
 
     /// One op for each stretch over which both places are in one piece.
-    #[inline]
-    fn link(&mut self, action: Action, to: &[Span], from: &[Span]) {
-        if let ([to], [from]) = (to, from) {
+    #[inline(always)]
+    fn link(&mut self, action: Action, to: Place, from: Place) {
+        if let (Some(to), Some(from)) = (to.whole(), from.whole()) {
             return self.push(action, to.start, from.start, to.bytes.min(from.bytes));
         }
         self.link_pieces(action, to, from);
     }
 
-    fn link_pieces(&mut self, action: Action, to: &[Span], from: &[Span]) {
+    fn link_pieces(&mut self, action: Action, to: Place, from: Place) {
         let mut to_offset = 0;
-        for to in to {
+        for to in to.pieces() {
             let mut from_offset = 0;
-            for from in from {
+            for from in from.pieces() {
                 let (low, high) = (
                     to_offset.max(from_offset),
                     (to_offset + to.bytes).min(from_offset + from.bytes),
@@ -178,47 +172,40 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn each(&mut self, action: Action, place: &[Span], from: u32) {
-        place.iter().for_each(|span| self.push(action, span.start, from, span.bytes));
+    fn each(&mut self, action: Action, place: Place, from: u32) {
+        place.pieces().for_each(|span| self.push(action, span.start, from, span.bytes));
     }
 
-    fn fill(&mut self, action: Action, place: &[Span], mut constant: Constant) {
-        for span in place {
+    fn fill(&mut self, action: Action, place: Place, mut constant: Constant) {
+        for span in place.pieces() {
             self.push(action, span.start, self.program.constants.len() as u32, span.bytes);
             self.program.constants.push(constant);
             constant = super::lanes::advance(constant, span.bytes);
         }
     }
 
-    #[inline]
-    fn cells(&self, location: Location) -> Place {
+    #[inline(always)]
+    fn cells(&self, location: Location) -> Place<'a> {
         match location {
-            Location::None => Place::new(),
-            Location::Reg(reg) => match self.subject.machine[reg].spans[..] {
-                [only] => one(only),
-                ref spans => Place::from_slice(spans),
-            },
-            Location::Slot(slot) => one(Span {
+            Location::None => Place::NOWHERE,
+            Location::Reg(reg) => Place::register(&self.subject.machine[reg].spans, 0),
+            Location::Slot(slot) => Place::of(Span {
                 start: self.frame_base + self.subject.offset(slot),
                 bytes: slot.bytes.into(),
             }),
         }
     }
 
-    fn value(&self, value: Value, bytes: Range<u32>) -> Span {
-        Span { start: self.value_base[value] + bytes.start, bytes: bytes.len() as u32 }
+    fn value(&self, value: Value, bytes: Range<u32>) -> Place<'a> {
+        Place::of(Span { start: self.value_base[value] + bytes.start, bytes: bytes.len() as u32 })
     }
 
-    #[inline]
-    fn variables(&self, operand: &Operand) -> Place {
+    #[inline(always)]
+    fn variables(&self, operand: &Operand) -> Place<'a> {
         let Subject { machine, function, .. } = *self.subject;
         match operand.var {
-            Var::Value(value) => one(self.value(value, function.operand_bytes(machine, operand))),
-            Var::Physical(reg) => machine[reg]
-                .spans
-                .iter()
-                .map(|span| Span { start: self.physical_base + span.start, ..*span })
-                .collect(),
+            Var::Value(value) => self.value(value, function.operand_bytes(machine, operand)),
+            Var::Physical(reg) => Place::register(&machine[reg].spans, self.physical_base),
         }
     }
 
@@ -251,14 +238,10 @@ impl<'a> Lowering<'a> {
             {
                 let variables = self.variables(operand);
                 if kept(&id) {
-                    self.link(
-                        Action::Read,
-                        &self.cells(allocation.locations[id][index]),
-                        &variables,
-                    );
+                    self.link(Action::Read, self.cells(allocation.locations[id][index]), variables);
                 }
                 if let Some(ghost) = self.ghost(id, index) {
-                    self.link(Action::Assign, &[ghost], &variables);
+                    self.link(Action::Assign, ghost, variables);
                 }
             }
         }
@@ -276,8 +259,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn ghost(&self, id: InstId, operand: usize) -> Option<Span> {
-        if self.ghosts.is_empty() { None } else { Some(self.ghosts.get(&id)?[operand]) }
+    fn ghost(&self, id: InstId, operand: usize) -> Option<Place<'a>> {
+        if self.ghosts.is_empty() { None } else { Some(Place::of(self.ghosts.get(&id)?[operand])) }
     }
 
     fn defs(&mut self, id: InstId, kept: bool) {
@@ -290,15 +273,15 @@ impl<'a> Lowering<'a> {
             let (variables, cells) = (self.variables(operand), self.cells(location));
             self.rest_of_register(location);
             if let Some(constant) = self.constant_of(inst) {
-                self.fill(Action::AssignConstant, &variables, constant);
-                self.fill(Action::MoveConstant, &cells, constant);
+                self.fill(Action::AssignConstant, variables, constant);
+                self.fill(Action::MoveConstant, cells, constant);
             } else if let Some(ghost) = self.ghost(id, index) {
-                self.link(Action::Define, &variables, &[ghost]);
-                self.link(Action::Move, &cells, &[ghost]);
+                self.link(Action::Define, variables, ghost);
+                self.link(Action::Move, cells, ghost);
             } else if kept {
-                self.link(Action::Define, &variables, &cells);
+                self.link(Action::Define, variables, cells);
             } else {
-                self.each(Action::DefineLost, &variables, 0);
+                self.each(Action::DefineLost, variables, 0);
             }
         }
     }
@@ -308,15 +291,15 @@ impl<'a> Lowering<'a> {
         let mut pairs = SmallVec::<[(Place, Option<Place>); 4]>::new();
         for pair in inst.operands.chunks(2) {
             // The source goes through a temporary, as the defs may overwrite it.
-            let source = (!pair[1].undef).then(|| self.snapshot(&self.variables(&pair[1])));
+            let source = (!pair[1].undef).then(|| self.snapshot(self.variables(&pair[1])));
             pairs.push((self.variables(&pair[0]), source));
         }
         self.clobbers(inst, true, false);
         inst.operands.iter().for_each(|operand| self.rest_of_variable(operand));
         for (to, from) in pairs {
             match from {
-                Some(from) => self.link(Action::Assign, &to, &from),
-                None => self.each(Action::Undefine, &to, 0),
+                Some(from) => self.link(Action::Assign, to, from),
+                None => self.each(Action::Undefine, to, 0),
             }
         }
         if let Some(&[to, from]) = locations {
@@ -325,10 +308,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn snapshot(&mut self, variables: &[Span]) -> Place {
-        let temporary = self.reserve(variables.iter().map(|span| span.bytes).sum());
-        self.link(Action::Assign, &[temporary], variables);
-        smallvec![temporary]
+    fn snapshot(&mut self, variables: Place) -> Place<'a> {
+        let temporary = Place::of(self.reserve(variables.pieces().map(|span| span.bytes).sum()));
+        self.link(Action::Assign, temporary, variables);
+        temporary
     }
 
     fn edge(&mut self, block: BlockId, index: usize) {
@@ -341,13 +324,13 @@ impl<'a> Lowering<'a> {
         // All arguments are read before any parameter is written.
         let tangled = params.len() > 16
             || edge.args.iter().zip(params).any(|(arg, to)| arg != to && params.contains(arg));
-        let mut sources: SmallVec<[Span; 16]> =
+        let mut sources: SmallVec<[Place; 16]> =
             edge.args.iter().map(|&arg| whole(self, arg)).collect();
         if tangled {
-            sources.iter_mut().for_each(|source| *source = self.snapshot(&[*source])[0]);
+            sources.iter_mut().for_each(|source| *source = self.snapshot(*source));
         }
         for (&param, source) in params.iter().zip(sources) {
-            self.link(Action::Assign, &[whole(self, param)], &[source]);
+            self.link(Action::Assign, whole(self, param), source);
         }
     }
 
@@ -362,8 +345,8 @@ impl<'a> Lowering<'a> {
     fn transfer(&mut self, edit: &Move) {
         let (to, mut from) = (self.cells(edit.to), self.cells(edit.from));
         match edit.extend {
-            Some(Extend::Zext) => self.each(Action::MoveConstant, &to, ZERO),
-            Some(Extend::Sext) => self.each(Action::Clobber, &to, 0),
+            Some(Extend::Zext) => self.each(Action::MoveConstant, to, ZERO),
+            Some(Extend::Sext) => self.each(Action::Clobber, to, 0),
             None => {}
         }
         // Two tuples may overlap, and then a piece must not be written before it is read.
@@ -373,11 +356,11 @@ impl<'a> Lowering<'a> {
             .zip(edit.from.reg())
             .is_some_and(|(to, from)| self.subject.machine.alias(to, from))
         {
-            let temporary = self.reserve(self.subject.machine.location_bytes(edit.from));
-            self.link(Action::Move, &[temporary], &from);
-            from = smallvec![temporary];
+            let temporary = Place::of(self.reserve(self.subject.machine.location_bytes(edit.from)));
+            self.link(Action::Move, temporary, from);
+            from = temporary;
         }
-        self.link(Action::Move, &to, &from);
+        self.link(Action::Move, to, from);
         self.rest_of_register(edit.to);
         for &via in &edit.via {
             self.destroy(self.subject.machine[via].footprint, false, true);
@@ -391,7 +374,7 @@ impl<'a> Lowering<'a> {
             match self.ghost(remat.inst, index) {
                 _ if operand.writes() => def = index,
                 Some(ghost) if !operand.undef => {
-                    self.link(Action::Read, &self.cells(remat.locations[index]), &[ghost])
+                    self.link(Action::Read, self.cells(remat.locations[index]), ghost)
                 }
                 _ => {}
             }
@@ -400,9 +383,9 @@ impl<'a> Lowering<'a> {
         self.rest_of_register(remat.locations[def]);
         let cells = self.cells(remat.locations[def]);
         match (self.ghost(remat.inst, def), self.constant_of(inst)) {
-            (Some(ghost), _) => self.link(Action::Move, &cells, &[ghost]),
+            (Some(ghost), _) => self.link(Action::Move, cells, ghost),
             (None, constant) => {
-                self.fill(Action::MoveConstant, &cells, constant.expect("it has no inputs"))
+                self.fill(Action::MoveConstant, cells, constant.expect("it has no inputs"))
             }
         }
     }
@@ -447,13 +430,14 @@ impl<'a> Lowering<'a> {
         for &(span, rest) in &self.subject.machine[reg].side_effects {
             self.each(
                 if rest == Rest::Zeroing { Action::MoveConstant } else { Action::Clobber },
-                &[span],
+                Place::of(span),
                 ZERO,
             );
         }
     }
 
     /// What a write to a part, in the original, does to the bytes around it.
+    #[inline]
     fn rest_of_variable(&mut self, operand: &Operand) {
         let Subject { machine, function, .. } = *self.subject;
         let action =
@@ -472,7 +456,7 @@ impl<'a> Lowering<'a> {
                 for bytes in
                     [0..part.start, part.end..all].into_iter().filter(|bytes| !bytes.is_empty())
                 {
-                    self.each(action(operand.rest), &[self.value(value, bytes)], ZERO);
+                    self.each(action(operand.rest), self.value(value, bytes), ZERO);
                 }
             }
             _ => {}

@@ -33,6 +33,7 @@ mod flow;
 mod lanes;
 mod liveness;
 mod lower;
+mod place;
 mod program;
 mod tokens;
 mod trace;
