@@ -17,27 +17,35 @@ pub(super) fn register_index(allocation: regalloc2::Allocation) -> Option<usize>
     (allocation.bits() >> 29 == 1).then(|| allocation.index())
 }
 
+/// Why [`Places::location`] has no answer.
+#[cold]
+fn no_such_place(allocation: regalloc2::Allocation) -> String {
+    let index = allocation.index();
+    match allocation.bits() >> 29 {
+        1 => format!("it names register {index}, which the machine does not have"),
+        2 => format!("spill slot {index} lies outside any frame"),
+        kind => format!("it has a location of kind {kind}, which does not exist"),
+    }
+}
+
 impl Places {
-    #[inline]
+    #[inline(always)]
     fn location(&self, allocation: regalloc2::Allocation, bytes: u32) -> Result<Location, String> {
         let index = allocation.index();
-        match allocation.bits() >> 29 {
-            0 => Ok(Location::None),
-            1 => self.registers.get(index).copied().flatten().map(Location::Reg).ok_or_else(|| {
-                format!("it names register {index}, which the machine does not have")
-            }),
+        let location = match allocation.bits() >> 29 {
+            0 => Some(Location::None),
+            1 => self.registers.get(index).copied().flatten().map(Location::Reg),
             2 => {
                 let before =
                     if self.named_by_last_slot { bytes.div_ceil(self.slot_bytes) - 1 } else { 0 };
                 let offset = (index as u32)
                     .checked_sub(before)
                     .and_then(|first| first.checked_mul(self.slot_bytes));
-                offset
-                    .map(|offset| Location::Slot(Slot { offset, bytes: bytes as u16 }))
-                    .ok_or_else(|| format!("spill slot {index} lies outside any frame"))
+                offset.map(|offset| Location::Slot(Slot { offset, bytes: bytes as u16 }))
             }
-            kind => Err(format!("it has a location of kind {kind}, which does not exist")),
-        }
+            _ => None,
+        };
+        location.ok_or_else(|| no_such_place(allocation))
     }
 
     /// `inst_of` gives our id for each of regalloc2's instructions.

@@ -31,8 +31,8 @@ impl Cuts {
 
     /// Cuts the two runs of `op` alike, and says whether that added a cut.
     fn share(&mut self, op: &Op) -> bool {
-        let mut added = false;
-        for offset in (0..op.len).step_by(64) {
+        let (mut added, mut offset) = (false, 0);
+        while offset < op.len {
             let len = (op.len - offset).min(64);
             let (a, b) = (self.window(op.to + offset, len), self.window(op.from + offset, len));
             if a != b {
@@ -40,6 +40,7 @@ impl Cuts {
                 self.add_window(op.from + offset, a);
                 added = true;
             }
+            offset += len;
         }
         added
     }
