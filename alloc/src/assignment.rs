@@ -37,12 +37,16 @@ impl Assignment {
         self.lists.iter().map(|list| &list[..]).filter(|list| !list.is_empty())
     }
 
+    #[inline]
     pub fn place(&mut self, segment: Segment, reg: Reg) {
         if self.list_of[segment.value] == 0 {
             self.list_of[segment.value] = self.lists.len() as u32;
             return self.lists.push(SmallVec::from_buf_and_len([(segment, reg); 2], 1));
         }
         let placed = &mut self.lists[self.list_of[segment.value] as usize];
+        if placed.last().is_none_or(|(last, _)| last.from < segment.from) {
+            return placed.push((segment, reg));
+        }
         let at = placed.partition_point(|(other, _)| other.from < segment.from);
         placed.insert(at, (segment, reg));
     }

@@ -107,9 +107,11 @@ impl<'a> Problem<'a> {
         function: &'a Function,
         pinning: Pinning,
     ) -> Result<Self, AllocError> {
-        if let Some(&class) =
-            function.values.iter().find(|&&class| machine[class].registers.len() > MAX_CLASS_SIZE)
-        {
+        let mut too_large = machine
+            .classes()
+            .indices()
+            .filter(|&class| machine[class].registers.len() > MAX_CLASS_SIZE);
+        if let Some(class) = too_large.find(|class| function.values.contains(class)) {
             return Err(AllocError::Unsupported(format!(
                 "class {} has more than {MAX_CLASS_SIZE} registers",
                 machine[class].name

@@ -32,13 +32,12 @@ impl<T: Copy> Table<T> {
         table.keys.iter().fold(0, |start, &value| {
             start + std::mem::replace(&mut table.spans[value], (start, start)).1
         });
-        let mut order = vec![0u32; items.len()];
-        for (index, &(value, _)) in (0..).zip(items) {
+        table.items = items.first().map_or(Vec::new(), |&(_, filler)| vec![filler; items.len()]);
+        for &(value, item) in items {
             let end = &mut table.spans[key(value)].1;
-            order[*end as usize] = index;
+            table.items[*end as usize] = item;
             *end += 1;
         }
-        table.items = order.into_iter().map(|index| items[index as usize].1).collect();
         table
     }
 
