@@ -5,7 +5,7 @@
 
 use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{BlockId, EditId, Function, InstId, Machine, Reg};
 
@@ -204,7 +204,10 @@ impl Move {
 impl Allocation {
     /// An allocation of `function` with every operand nowhere, to be filled in.
     pub fn new(function: &Function) -> Self {
-        let nowhere = |inst: &crate::Inst| smallvec![Location::None; inst.operands.len()];
+        let nowhere = |inst: &crate::Inst| match inst.operands.len() {
+            len @ ..=4 => SmallVec::from_buf_and_len([Location::None; 4], len),
+            len => SmallVec::from_vec(vec![Location::None; len]),
+        };
         Self {
             locations: function.insts.iter().map(nowhere).collect(),
             forms: index_vec::index_vec![Form::AsWritten; function.insts.len()],

@@ -7,6 +7,7 @@ use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Value};
 use smallvec::SmallVec;
 
+use super::block_set::BlockSet;
 use super::{Layout, Point, Table};
 use crate::piece::Segment;
 use crate::registers::{Lanes, bits};
@@ -29,7 +30,6 @@ struct BlockLanes {
     killed: Word,
     /// What is live in, and has not been passed on to the predecessors.
     pending: Word,
-    listed: bool,
 }
 
 /// The start of a block, and the lanes that are live just before it, if those are others.
@@ -41,8 +41,8 @@ struct Walk<'a> {
     segments: Table<Segment>,
     blocks: IndexVec<BlockId, BlockLanes>,
     /// The blocks whose entry in `blocks` is in use, and those with something pending.
-    listed: Vec<BlockId>,
-    queue: std::collections::BinaryHeap<BlockId>,
+    listed: BlockSet,
+    queue: BlockSet,
     /// For each bit in use: its value, that value's first bit, and all its lanes.
     batch: Vec<(Value, usize, Lanes)>,
     /// At each value's first bit, its borders, the last first.
@@ -59,8 +59,8 @@ pub fn segments(layout: &Layout, count: usize, accesses: &[(Value, Access)]) -> 
         accesses: &accesses,
         segments: Table::new(count),
         blocks: index_vec![BlockLanes::default(); layout.blocks.len()],
-        listed: Vec::new(),
-        queue: Default::default(),
+        listed: BlockSet::new(layout.blocks.len()),
+        queue: BlockSet::new(layout.blocks.len()),
         batch: Vec::new(),
         borders: Vec::new(),
         reversed: Vec::new(),
@@ -84,17 +84,15 @@ fn merged(accesses: &[Access]) -> impl DoubleEndedIterator<Item = Access> {
 
 impl Walk<'_> {
     fn entry(&mut self, block: BlockId) -> &mut BlockLanes {
-        if !std::mem::replace(&mut self.blocks[block].listed, true) {
-            self.listed.push(block);
-        }
+        self.listed.insert(block);
         &mut self.blocks[block]
     }
 
     fn make_live_in(&mut self, block: BlockId, lanes: Word) {
         let entry = &mut self.blocks[block];
         let new = lanes & !entry.live_in;
-        if new != 0 && entry.pending == 0 {
-            self.queue.push(block);
+        if new != 0 {
+            self.queue.insert(block);
         }
         entry.live_in |= new;
         entry.pending |= new;
@@ -146,7 +144,7 @@ impl Walk<'_> {
 
     fn finish_batch(&mut self) {
         let layout = self.layout;
-        while let Some(block) = self.queue.pop() {
+        while let Some(block) = self.queue.pop_last() {
             let new = std::mem::take(&mut self.blocks[block].pending);
             for &(pred, _) in &layout.preds[block] {
                 let entry = self.entry(pred);
@@ -155,7 +153,6 @@ impl Walk<'_> {
                 self.make_live_in(pred, through);
             }
         }
-        self.listed.sort_unstable();
         let mut border = |at: Point, before: Word, after: Word| {
             for (_, first, all) in bits(before ^ after).map(|bit| self.batch[bit]) {
                 self.borders[first].push((at, (before >> first) as Lanes & all));
@@ -163,7 +160,7 @@ impl Walk<'_> {
         };
         // What is live as the block after this one starts, and that point.
         let mut next = (Point::END, 0);
-        while let Some(block) = self.listed.pop() {
+        while let Some(block) = self.listed.pop_last() {
             let (lanes, span) = (std::mem::take(&mut self.blocks[block]), &layout.blocks[block]);
             if next.0 != span.end {
                 border(next.0, 0, std::mem::take(&mut next.1));

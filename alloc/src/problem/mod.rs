@@ -8,6 +8,7 @@
 //! That gives the invariant on which completeness rests: whatever registers the other operands of
 //! its instruction hold, a use that needs a register can be given one, by spilling the rest.
 
+mod block_set;
 mod blockers;
 mod forms;
 mod layout;

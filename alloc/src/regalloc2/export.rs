@@ -9,6 +9,7 @@ use regproof_ir::{
     AllocError, Allocation, ClassId, Constraint, Feature, Features, Function, InstId, Machine,
     Operand, Reg, Role, Timing, Unit, Value, Var,
 };
+use smallvec::SmallVec;
 
 use super::dump::{Dump, InstData, Opcode};
 use super::output::Places;
@@ -77,19 +78,21 @@ impl Exported {
         for &reg in machine.banks().iter().flat_map(|&class| &machine[class].registers) {
             machine[reg].units.iter().for_each(|unit| banked[unit] = names.pregs[reg]);
         }
-        let mut insts = Vec::with_capacity(function.insts.len());
-        for inst in &function.insts {
-            let mut operands =
-                smallvec::SmallVec::<[regalloc2::Operand; 8]>::with_capacity(inst.operands.len());
+        let empty = |inst: &regproof_ir::Inst| InstData {
+            op: Opcode::Op,
+            operands: SmallVec::with_capacity(inst.operands.len()),
+            clobbers: PRegSet::empty(),
+        };
+        let mut insts: Vec<InstData> = function.insts.iter().map(empty).collect();
+        for (inst, InstData { operands, clobbers, .. }) in function.insts.iter().zip(&mut insts) {
             for operand in &inst.operands {
                 operands.push(export_operand(machine, operand, &mut names, &mut vreg)?);
             }
-            let mut clobbers = PRegSet::empty();
             if inst.call.is_some() || !inst.clobbers.is_empty() {
-                clobbers =
+                *clobbers =
                     machine.clobbered_by(inst).iter().filter_map(|unit| banked[unit]).collect();
                 // regalloc2 forbids listing a fixed def as a clobber too.
-                for operand in &operands {
+                for operand in operands {
                     if let (OperandKind::Def, OperandConstraint::FixedReg(preg)) =
                         (operand.kind(), operand.constraint())
                     {
@@ -97,7 +100,6 @@ impl Exported {
                     }
                 }
             }
-            insts.push(InstData { op: Opcode::Op, operands, clobbers });
         }
         let mut vregs = |values: &[Value]| {
             values.iter().map(|&value| vreg(value)).collect::<Result<Vec<_>, _>>()

@@ -35,7 +35,7 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
     let (machine, function) = (problem.machine, problem.function);
     let view = View { problem, assignment };
     let occupancy = Occupancy::new(&view);
-    let mut allocation = Allocation::default();
+    let mut allocation = Allocation::new(function);
     allocation.forms.clone_from(&problem.forms);
     let mut transfers = view.transfers();
     let mut remats = remat::rematerialize(&view, &occupancy, &mut transfers, &mut allocation.forms)

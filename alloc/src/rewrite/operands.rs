@@ -2,7 +2,6 @@
 //! decide whether their instruction is folded.
 
 use regproof_ir::{Allocation, Form, Function, InstId, Location};
-use smallvec::SmallVec;
 
 use super::slots::Slots;
 use super::transfers::{Place, View};
@@ -16,17 +15,11 @@ pub struct InMemory {
 
 /// Fills the table of locations, but for the operands in the frame, which it returns.
 pub fn place_registers(view: &View, allocation: &mut Allocation) -> Vec<InMemory> {
-    let (insts, mut in_memory) = (&view.problem.function.insts, Vec::new());
-    let mut bindings = &view.problem.bindings[..];
-    allocation.locations.reserve(insts.len());
-    for (id, inst) in insts.iter_enumerated() {
+    let (mut bindings, mut in_memory) = (&view.problem.bindings[..], Vec::new());
+    for (id, row) in allocation.locations.iter_mut_enumerated() {
         let own;
-        (own, bindings) = bindings.split_at(inst.operands.len());
-        let mut row = match own.len() {
-            len @ ..=4 => SmallVec::from_buf_and_len([Location::None; 4], len),
-            len => SmallVec::from_elem(Location::None, len),
-        };
-        for (index, (&binding, location)) in own.iter().zip(&mut row).enumerate() {
+        (own, bindings) = bindings.split_at(row.len());
+        for (index, (&binding, location)) in own.iter().zip(row).enumerate() {
             match view.bound(binding) {
                 _ if allocation.forms[id] == Form::Deleted => {}
                 place @ (Place::Home { .. } | Place::At(Location::Slot(_))) => {
@@ -35,7 +28,6 @@ pub fn place_registers(view: &View, allocation: &mut Allocation) -> Vec<InMemory
                 Place::At(found) => *location = found,
             }
         }
-        allocation.locations.push(row);
     }
     in_memory
 }

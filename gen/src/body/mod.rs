@@ -201,6 +201,7 @@ impl Builder<'_, '_, '_> {
             }
         }
         let goal = self.choices.between(share / 2, share * 3 / 2).saturating_sub(1);
+        self.insts.reserve(goal + 1);
         for _ in 0..goal {
             if self.insts.len() >= goal {
                 break;
