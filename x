@@ -94,7 +94,7 @@ fuzz)
     ;;
 regalloc2)
     install_missing
-    exec "$root/adapters/regalloc2/build.sh" "${@:2}"
+    exec "$root/adapters/regalloc2/releases/build.sh" "${@:2}"
     ;;
 *)
     if [[ ${1:-} = llvm || $* =~ llvm-(greedy|basic|fast|pbqp) ]] && [[ $* != *--llc* ]]; then

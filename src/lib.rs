@@ -36,7 +36,6 @@
 mod cli;
 
 pub use cli::main_with;
-pub use regproof_alloc::process::{Limits, serve};
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
     Budget, Campaign, Cases, Check, CheckLlvm, Checked, Compare, Compared, Contender, CostChange,
@@ -48,6 +47,7 @@ pub use regproof_harness::{
 pub use regproof_ir::Allocator;
 pub use regproof_oracle::mutate::Mutation;
 pub use regproof_oracle::{Fault, Path, Rule, Usage};
+pub use regproof_process::{Limits, serve};
 
 /// Machines, functions and allocations.
 pub mod ir {
@@ -63,6 +63,6 @@ pub mod ir {
 
 /// The allocators that are built in.
 pub mod allocators {
-    pub use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
     pub use regproof_alloc::{Greedy, LinearScan, Pbqp};
+    pub use regproof_regalloc2::{Algorithm, Regalloc2};
 }

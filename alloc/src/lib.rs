@@ -1,4 +1,4 @@
-//! Register allocators: three of our own, and adapters for other people's.
+//! Three register allocators.
 //!
 //! [`LinearScan`], [`Greedy`] and [`Pbqp`] share a front end and a back end, and differ in the part
 //! that gives each its name. The front end (`problem`) turns a function into live ranges with
@@ -11,8 +11,6 @@ mod linear_scan;
 mod pbqp;
 mod piece;
 mod problem;
-pub mod process;
-pub mod regalloc2;
 mod registers;
 mod rewrite;
 

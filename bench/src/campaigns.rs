@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use regalloc2::{Function as _, Inst};
 use regproof_alloc::LinearScan;
-use regproof_alloc::regalloc2::{Algorithm, Dump, Regalloc2};
 use regproof_gen::{Profile, Target};
 use regproof_harness::{Budget, Campaign, Cases, Contender, Judge, Oracle};
 use regproof_ir::{Allocation, Allocator, Case, Feature, Features, Function, Machine, Verdict};
 use regproof_oracle::checker;
+use regproof_regalloc2::{Algorithm, Dump, Regalloc2};
 
 use crate::Measured;
 use crate::cranelift::{options, their_checker, verify};

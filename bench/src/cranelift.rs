@@ -6,9 +6,9 @@ use std::path::Path;
 
 use regalloc2::checker::Checker;
 use regalloc2::{Algorithm, Ctx, Function as _, Output, RegallocOptions};
-use regproof_alloc::regalloc2::Dump;
 use regproof_ir::{Allocation, Allocator, Case};
 use regproof_oracle::{Outcome, Subject, Usage, checker, smt};
+use regproof_regalloc2::Dump;
 
 use crate::Measured;
 use crate::timing::{best_of, rate, seconds};

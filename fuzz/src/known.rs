@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
-use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
+use regproof_regalloc2::{Algorithm, Regalloc2};
 use regproof_harness::{Contender, Fingerprint, Input, Judge, Oracle, Reduction, Setup, Test};
 use regproof_ir::{Allocator, Case, Verdict};
 

@@ -6,7 +6,7 @@ mod known;
 
 use arbitrary::Unstructured;
 use regproof_alloc::LinearScan;
-use regproof_alloc::regalloc2::Dump;
+use regproof_regalloc2::Dump;
 use regproof_gen::{Generator, Target};
 use regproof_harness::{Judge, Oracle};
 use regproof_ir::{Allocator, Case, Features, Machine, Verdict};

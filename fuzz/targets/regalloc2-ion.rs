@@ -1,5 +1,5 @@
 #![no_main]
 
-use regproof_alloc::regalloc2::Algorithm;
+use regproof_regalloc2::Algorithm;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::regalloc2(Algorithm::Ion, bytes));

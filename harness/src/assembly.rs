@@ -1,8 +1,8 @@
 //! A case as a program that can be assembled.
 
 use regproof_ir::Case;
-use regproof_llvm::exec;
 use regproof_oracle::Subject;
+use regproof_oracle::exec;
 
 use crate::worker::Worker;
 use crate::{Error, Judge, Setup};

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use regproof_alloc::process::{External, Isolated};
-use regproof_alloc::regalloc2::{Algorithm, Regalloc2};
 use regproof_alloc::{Greedy, LinearScan, Pbqp};
 use regproof_ir::Allocator;
+use regproof_process::{External, Isolated};
+use regproof_regalloc2::{Algorithm, Regalloc2};
 
 use regproof_llvm::{Pass, Regalloc};
 use strum::IntoEnumIterator;

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use regproof_alloc::process::StartError;
 use regproof_ir::ReadError;
+use regproof_process::StartError;
 
 /// Bad usage, bad input or a bad set-up. A fault of an allocator is never one of these.
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +17,8 @@ pub enum Error {
     Start(#[from] StartError),
     #[error("error: {0}")]
     Llvm(#[from] regproof_llvm::Error),
+    #[error("error: {0}")]
+    Exec(#[from] regproof_oracle::exec::MissingTools),
     #[error("error: {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("error: no {what} is named `{name}`{hint}\nThere are: {known}")]

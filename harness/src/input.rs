@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use regproof_alloc::regalloc2::Dump;
 use regproof_ir::{Case, Source};
+use regproof_regalloc2::Dump;
 
 use crate::Error;
 use crate::files::{self, Holds};

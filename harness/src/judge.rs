@@ -3,7 +3,7 @@
 //! A result is verified only if every oracle asked says so.
 
 use regproof_ir::{AllocError, Allocation, Allocator, Case, Machine, Verdict};
-use regproof_llvm::exec;
+use regproof_oracle::exec;
 use regproof_oracle::{Fault, Outcome, Rule, Subject, Usage, checker, interp, smt};
 use serde::{Deserialize, Serialize};
 
@@ -260,7 +260,6 @@ fn combine(outcomes: impl Iterator<Item = (Oracle, Outcome)>) -> Judgement {
             Outcome::Wrong(fault) => refuted = refuted.or(Some((oracle, fault))),
             Outcome::Unknown(why) => unknown = Some(why),
             Outcome::Inconsistent(why) => return Judgement::new(Verdict::Disagreement, why),
-            _ => unknown = Some(format!("`{oracle}` gave an answer that is not understood")),
         }
     }
     match (proved, refuted, unknown) {

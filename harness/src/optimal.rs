@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{AllocError, Allocation, Case, Label, Site, Source, Verdict};
+use regproof_optimum::{self as optimum, Obstacle, Optimum};
 use regproof_oracle::Usage;
-use regproof_oracle::optimum::{self, Obstacle, Optimum};
 use serde::Serialize;
 
 use crate::cause::Symptom;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use regproof_ir::{AllocError, Allocation, Allocator, Case, Features};
-use regproof_llvm::exec;
+use regproof_oracle::exec;
 use regproof_oracle::{Outcome, Subject};
 
 use crate::llvm::LlvmAllocator;

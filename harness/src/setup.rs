@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use regproof_alloc::process::Limits;
 use regproof_gen::Target;
 use regproof_ir::Features;
 use regproof_llvm::Llc;
-use regproof_oracle::optimum;
+use regproof_optimum as optimum;
+use regproof_process::Limits;
 
 use crate::worker::Worker;
 use crate::{Cases, Contender, Error, Judge};

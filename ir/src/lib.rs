@@ -7,7 +7,9 @@
 mod allocation;
 mod allocator;
 mod case;
+pub mod cost;
 mod diagnostic;
+mod fault;
 mod features;
 mod function;
 mod ids;
@@ -23,6 +25,7 @@ pub use allocation::{
 pub use allocator::{AllocError, Allocator};
 pub use case::{Case, Expectation, Verdict};
 pub use diagnostic::{Label, ReadError, Site, Source, suggest};
+pub use fault::{Fault, Path, Rule, operand_name};
 pub use features::{Feature, Features};
 pub use function::{
     Block, Constraint, Edge, Function, Guard, Inst, InstKind, Operand, Rest, Role, Timing, Var,
@@ -33,3 +36,7 @@ pub use machine::{
     Template, TemplateKind, UnitSet,
 };
 pub use validate::{Defect, Invalid};
+
+// `index_vec` names it in every id that a crate defines.
+#[doc(hidden)]
+pub use serde;

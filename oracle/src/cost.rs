@@ -1,36 +1,9 @@
-//! What an allocation costs, and which of its freedoms it uses.
-//!
-//! One model prices every allocator's work. A move, a remat and an operand in memory cost 1, and a
-//! spill or a reload costs 2, each times the frequency of its block. An edge is as frequent as the
-//! less frequent of its ends.
+//! What an allocation costs at the prices of [`regproof_ir::cost`], and which of its freedoms it
+//! uses.
 
-use regproof_ir::{
-    Allocation, Constraint, Edit, Form, Function, InstKind, Location, Machine, Operand, Point, Rest,
-};
+use regproof_ir::cost::{MEMORY_OPERAND, MOVE, REMAT, SPILL, frequency, is_priced};
+use regproof_ir::{Allocation, Edit, Form, Function, InstKind, Location, Machine, Point, Rest};
 use serde::{Deserialize, Serialize};
-
-pub(crate) const MOVE: u64 = 1;
-pub(crate) const REMAT: u64 = 1;
-pub(crate) const MEMORY_OPERAND: u64 = 1;
-pub(crate) const SPILL: u64 = 2;
-
-/// Whether an operand is in memory by the allocator's choice.
-pub(crate) fn is_priced(machine: &Machine, operand: &Operand, location: Location) -> bool {
-    let forced = matches!(operand.constraint, Constraint::Stack | Constraint::Fixed(_));
-    !forced && machine.is_memory(location)
-}
-
-/// How often the edits at a point run.
-pub(crate) fn frequency(function: &Function, point: Point) -> u64 {
-    u64::from(match point {
-        Point::Before(inst) => function.blocks[function.block_of(inst)].frequency,
-        Point::Edge(block, index) => {
-            let from = &function.blocks[block];
-            from.frequency.min(function.blocks[from.succs[index as usize].target].frequency)
-        }
-        Point::Past(_) => 0,
-    })
-}
 
 macro_rules! usage {
     ($($(#[$doc:meta])* $field:ident,)*) => {

@@ -5,17 +5,11 @@
 //! are checked once, by [`Subject::new`]. The rest is decided three times over, by code that shares
 //! no analysis and no model of storage: [`checker`], [`smt`] and [`interp`].
 
-pub mod checker;
 mod cost;
-mod fault;
-pub mod interp;
+pub mod exec;
 pub mod mutate;
-pub mod optimum;
-mod rules;
 pub mod smt;
-mod subject;
 
 pub use cost::Usage;
-pub use fault::{Fault, Outcome, Path, Rule};
-pub use rules::operand_name;
-pub use subject::Subject;
+pub use regproof_ir::{Fault, Path, Rule};
+pub use regproof_kernel::{Outcome, Subject, checker, interp};

@@ -99,7 +99,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)
             .ok_or_else(|| Error::unknown_name("machine", &name, &regproof_ir::Machine::BUILTIN))
             .and_then(answer),
-        Command::Schema => answer(&regproof_alloc::process::protocol_schema()),
+        Command::Schema => answer(&regproof_process::protocol_schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "regproof", &mut script);

@@ -8,7 +8,7 @@ use regproof::ir::{
     Point, Remat, Slot,
 };
 use regproof::{Cases, Profile, Target, Usage};
-use regproof_oracle::optimum::{self, DEFAULT_RESOURCE_LIMIT, Optimum};
+use regproof_optimum::{self as optimum, DEFAULT_RESOURCE_LIMIT, Optimum};
 use regproof_oracle::{Outcome, Subject, checker};
 
 const MACHINE: &str = "regproof 1

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use regproof_alloc::regalloc2::Exported;
 use regproof_ir::{Case, Verdict};
+use regproof_regalloc2::Exported;
 
 use crate::cause::Symptom;
 use crate::worker::Worker;
