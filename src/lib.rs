@@ -34,17 +34,19 @@
 //! internal, and may change in any.
 
 mod cli;
+mod llvm;
 
 pub use cli::main_with;
+pub use llvm::CheckLlvm;
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
-    Budget, Campaign, Cases, Check, CheckLlvm, Checked, Compare, Compared, Contender, CostChange,
-    Counts, Coverage, Error, Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge,
-    Judgement, Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output, Pass,
-    Reduction, Regalloc, Replayed, Row, Score, Setup, Shape, Shard, Standing, Status, Summary,
-    Test,
+    Budget, Campaign, Cases, Check, Checked, Compare, Compared, Contender, CostChange, Counts,
+    Coverage, Error, Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge, Judgement,
+    Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output, Reduction, Replayed,
+    Row, Score, Setup, Shape, Shard, Standing, Status, Summary, Test,
 };
 pub use regproof_ir::Allocator;
+pub use regproof_llvm::{Pass, Regalloc};
 pub use regproof_oracle::mutate::Mutation;
 pub use regproof_oracle::{Fault, Path, Rule, Usage};
 pub use regproof_process::{Limits, serve};

@@ -2,7 +2,6 @@
 
 use std::num::NonZero;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use regproof_gen::{Generator, Profile, Target};
@@ -10,9 +9,10 @@ use regproof_ir::{Case, Features, Machine};
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Fingerprint;
+use crate::record::Report;
 use crate::store::{Plan, Store};
-use crate::worker::{Claims, Report, Worker};
-use crate::{Contender, Error, Setup, Summary, ordered};
+use crate::worker::{Claims, Worker};
+use crate::{Contender, Error, Output, Setup, Summary, ordered};
 
 /// How much of a resumable run a `kill -9` can undo.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
@@ -107,19 +107,6 @@ impl Cases {
             (features, self.profile, self.insts);
         generator.case(self.seed, index)
     }
-}
-
-/// Where a campaign keeps what it finds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Output {
-    /// Only in its [`Summary`].
-    #[default]
-    Memory,
-    /// The cases go in this folder, which is made only if there are any.
-    Findings(PathBuf),
-    /// Its state goes in this folder too, and a campaign that is there already is resumed.
-    Resumable(PathBuf),
 }
 
 /// A campaign, ready to run.

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use regproof_ir::{Expectation, Verdict};
 use serde::Serialize;
 
-use crate::cause::Symptom;
 use crate::finding::OWN;
-use crate::worker::{Hit, Judged, Report, Worker};
+use crate::record::{Hit, Judged, Report};
+use crate::worker::Worker;
 use crate::{Contender, Error, Finding, Input, Judgement, Setup, Summary, input, ordered};
 
 /// A check of files, ready to run.
@@ -141,7 +141,7 @@ impl Check {
         let hit =
             self.hit(&case.expect, Some(&worker.own_name(which)), &judgement, path, |cause| {
                 let name = format!("{} as allocated", path.display());
-                worker.finding(which, case.clone(), judgement.clone(), &name, |_| cause)
+                worker.finding(which, case.clone(), judgement.clone(), &name, cause)
             });
         Judged { hit, ..judged }
     }
@@ -158,7 +158,7 @@ impl Check {
         if is_expected(expect, allocator, judgement) {
             return None;
         }
-        let mut finding = finding(Symptom::of(judgement).detail);
+        let mut finding = finding(judgement.symptom.to_string());
         if let Some(line) = expect.iter().find(|line| line.from.as_deref() == allocator) {
             let because =
                 line.because.iter().map(|rule| format!(" because {rule}")).collect::<String>();

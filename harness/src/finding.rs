@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
+use regproof_ir::backend::Attachment;
 use regproof_ir::{Case, Expectation, Source, Verdict};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -69,9 +70,12 @@ pub struct Finding {
     /// The case in the `.rp` format, with the allocation if there was one.
     #[serde(skip)]
     pub text: String,
-    /// For a failure of LLVM, the function as a `.mir` test. It is saved beside the case.
+    /// The function as a `.mir` test, for a compiler that reads those. It is saved beside the case.
     #[serde(skip)]
     pub mir: Option<String>,
+    /// The compiler's own test, in any format.
+    #[serde(skip)]
+    pub(crate) attachment: Option<Attachment>,
 }
 
 impl Finding {
@@ -86,7 +90,7 @@ impl Finding {
         let target = case.machine.name();
         let mut finding = Self::new(judgement, allocator, target, cause);
         if let (Some(fault), Some(source), Verdict::Wrong, None) =
-            (&judgement.fault, source, judgement.verdict, &judgement.mir)
+            (&judgement.fault, source, judgement.verdict, &judgement.translation)
         {
             finding.drawn = fault.render(source, &case.function);
         }
@@ -100,9 +104,8 @@ impl Finding {
 
     /// A finding that has no case yet.
     pub(crate) fn new(judgement: &Judgement, allocator: &str, target: &str, cause: String) -> Self {
-        let evidence = judgement.mir.as_deref();
-        let drawn =
-            evidence.and_then(|mir| mir.drawn.as_ref()).unwrap_or(&judgement.message).clone();
+        let attachment = judgement.attachment.clone();
+        let mir = attachment.as_ref().filter(|file| file.extension == "mir");
         Self {
             id: Fingerprint::of_finding(judgement.verdict, allocator, &cause),
             kind: judgement.verdict,
@@ -111,14 +114,15 @@ impl Finding {
             count: 1,
             cause,
             message: judgement.message.clone(),
-            drawn,
+            drawn: judgement.drawn().into(),
             case: None,
             replay: None,
             instructions: 0,
             origin: String::new(),
             rank: (0, 0),
             text: String::new(),
-            mir: evidence.and_then(|mir| mir.test.clone()),
+            mir: mir.map(|file| file.text.clone()),
+            attachment,
         }
     }
 
@@ -141,16 +145,23 @@ impl Finding {
         }
     }
 
-    /// The name under which a campaign saves the case.
+    /// The name under which a run saves the case.
     pub(crate) fn file_name(&self) -> String {
-        let (allocator, id) = (file_word(&self.allocator), file_word(&self.id.0));
-        format!("{allocator}-{}-{id}.rp", self.kind).trim_start_matches('-').into()
+        let allocator = file_word(&self.allocator);
+        let name = format!("{allocator}-{}-{}.rp", self.kind, file_word(&self.id.0));
+        name.trim_start_matches('-').into()
     }
 
-    /// Writes the `.mir` test, if there is one, beside the file of the case.
-    pub(crate) fn save_mir(&self, case: &Path) -> Result<(), Error> {
-        let write = |mir: &String| files::write_whole(&case.with_extension("mir"), mir.as_bytes());
-        self.mir.as_ref().map_or(Ok(()), write)
+    /// Where a run with this folder saves the case.
+    pub(crate) fn path_in(&self, folder: &Path) -> PathBuf {
+        let list = if self.kind.is_finding() { "findings" } else { "undecided" };
+        folder.join(list).join(self.file_name())
+    }
+
+    /// Writes the compiler's own test, if there is one, beside the file of the case.
+    pub(crate) fn save_attachment(&self, case: &Path) -> Result<(), Error> {
+        let Some(Attachment { extension, text }) = &self.attachment else { return Ok(()) };
+        files::write_whole(&case.with_extension(extension), text.as_bytes())
     }
 
     /// The case's file, with comments that say what it shows and how to see it again.

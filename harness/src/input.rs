@@ -1,9 +1,9 @@
-//! Finds and reads cases: our text and JSON, and regalloc2's dumps.
+//! Finds and reads cases: our text and JSON, and other projects' dumps.
 
 use std::path::{Path, PathBuf};
 
 use regproof_ir::{Case, Source};
-use regproof_regalloc2::Dump;
+use regproof_setup::foreign::{self, Imported};
 
 use crate::Error;
 use crate::files::{self, Holds};
@@ -28,21 +28,24 @@ impl Input {
     /// Reads a file: `.bin` and `.json` by their extension, and any other as `.rp`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = &*path.to_string_lossy();
-        let ((case, malformed), source) = match &*extension(path) {
-            "bin" => {
-                (Dump::from_bincode(file, &files::read_bytes(path)?)?.to_case(file, None)?, None)
-            }
+        let imported = |Imported { case, malformed }| Self { case, source: None, malformed };
+        match &*extension(path) {
+            "bin" => Ok(imported(foreign::from_binary(file, &files::read_bytes(path)?)?)),
             "json" => {
                 let json = files::read_text(path)?;
-                let own = || Case::from_json(file, &json).map(|case| (case, None));
-                (Dump::case_from_json(file, &json).unwrap_or_else(own)?, None)
+                match foreign::from_json(file, &json) {
+                    Some(theirs) => Ok(imported(theirs?)),
+                    None => {
+                        let case = Case::from_json(file, &json)?;
+                        Ok(Self { case, source: None, malformed: None })
+                    }
+                }
             }
             _ => {
                 let (case, source) = Case::from_text(file, &files::read_text(path)?)?;
-                ((case, None), Some(source))
+                Ok(Self { case, source: Some(source), malformed: None })
             }
-        };
-        Ok(Self { case, source, malformed })
+        }
     }
 
     /// Whether the file holds an allocation, good or bad.

@@ -11,10 +11,11 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use crate::finding::{OWN, UNSAVED};
-use crate::worker::{Claims, Judged, Report, Worker};
+use crate::record::{Judged, Report};
+use crate::worker::{Claims, Worker};
 use crate::{
     Budget, Cases, Contender, Error, Finding, Judge, Judgement, Oracle, Output, Setup, Summary,
-    ordered, store,
+    ordered,
 };
 
 /// A run of mutants, ready to start.
@@ -104,8 +105,7 @@ impl Mutate {
         let (mut scores, mut summary): (Vec<Score>, _) =
             (Mutation::iter().map(score).collect(), Summary::default());
         ordered::run(&self.setup, 0, 1, begin, |(report, trials): (Report, Vec<Trial>)| {
-            let mut save =
-                |finding: &mut Finding| store::save_case(&self.output, &self.setup, finding);
+            let mut save = |finding: &mut Finding| self.output.save_case(&self.setup, finding);
             summary.record_saving(report, &mut save)?;
             for trial in trials {
                 scores[trial.kind as usize].count(&trial);
@@ -184,7 +184,7 @@ impl Mutate {
             case.allocation = Some(allocation.clone());
             case.sort_edits();
             let judgement =
-                Judgement::new(verdict, format!("{cause}\n{}", answer.message).trim_end());
+                Judgement::stated(verdict, format!("{cause}\n{}", answer.message).trim_end());
             let mut finding =
                 Finding::on(&case, Some(&case.to_source(UNSAVED)), &judgement, OWN, cause);
             finding.rank = (finding.text.len(), index);

@@ -1,76 +1,17 @@
-//! The optimum: as an allocator, and for one case with the bounds that other allocations give.
+//! The optimum of one case, with the bounds that other allocations give.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use regproof_ir::{AllocError, Allocation, Case, Label, Site, Source, Verdict};
-use regproof_optimum::{self as optimum, Obstacle, Optimum};
+use regproof_ir::{Allocation, Case, Label, Site, Source, Verdict};
 use regproof_oracle::Usage;
+use regproof_setup::optimum::{self, NAME, Obstacle, Optimum, Search, explain};
 use serde::Serialize;
 
-use crate::cause::Symptom;
 use crate::finding::{OWN, with_remarks};
-use crate::worker::{Hit, Judged, Report, Worker};
-use crate::{Contender, Error, Input, Judge, Judgement, Setup, Status, Summary};
-
-pub(crate) const NAME: &str = "optimal";
-
-pub(crate) struct Search {
-    limit: u64,
-    stop: Arc<AtomicBool>,
-}
-
-impl Search {
-    pub fn new(setup: &Setup) -> Self {
-        Self { limit: setup.optimum_limit, stop: setup.stop.clone() }
-    }
-
-    pub fn run(&self, case: &Case) -> (Optimum, Duration) {
-        let (start, is_stopped) = (Instant::now(), || self.stop.load(Ordering::Relaxed));
-        (optimum::solve(&case.machine, &case.function, self.limit, &is_stopped), start.elapsed())
-    }
-}
-
-/// Judges what the search found, as any allocator's answer is judged.
-pub(crate) fn judge(judge: &Judge, case: &Case, optimum: Optimum) -> Judgement {
-    match optimum {
-        Optimum::Proved(allocation, bound) => {
-            let judgement = judge.assess(case, Ok(allocation));
-            match judgement.usage(case).map(|usage| usage.cost).filter(|&cost| cost != bound) {
-                None => judgement,
-                Some(cost) => Judgement::new(
-                    Verdict::Disagreement,
-                    format_args!("the optimum misses its bound: it costs {cost}, and not {bound}"),
-                ),
-            }
-        }
-        Optimum::AtLeast(bound) => Judgement::new(
-            Verdict::Unknown,
-            format_args!("Z3's limit came before the optimum: it costs at least {bound}"),
-        ),
-        Optimum::Impossible(obstacle) => {
-            judge.assess(case, Err(AllocError::GaveUp(explain(case, obstacle))))
-        }
-        Optimum::Beyond(why) => Judgement::new(Verdict::Unsupported, why),
-    }
-}
-
-fn explain(case: &Case, Obstacle { inst, alone }: Obstacle) -> String {
-    let insts = &case.function.insts;
-    let packet =
-        if insts.get(inst + 1).is_some_and(|next| next.joined) { "the packet at " } else { "" };
-    let why = match alone {
-        true => "no form and no places meet its constraints",
-        false => "what it reads can't be kept until then, or brought to where it must be",
-    };
-    format!(
-        "{packet}instruction {}, `{}`, can't be allocated: {why}",
-        inst.index(),
-        insts[inst].opcode
-    )
-}
+use crate::record::{Hit, Judged, Report};
+use crate::worker::Worker;
+use crate::{Contender, Error, Input, Judgement, Setup, Status, Summary};
 
 /// How much is known of the optimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -118,19 +59,19 @@ impl Optimized {
     pub fn of(path: &Path, setup: &Setup) -> Result<Self, Error> {
         let (Input { mut case, source, .. }, start) = (Input::read(path)?, Instant::now());
         setup.judge.require(&case.machine)?;
-        let own = case.allocation.take().map(|own| (OWN, setup.judge.assess(&case, Ok(own))));
+        let own = case.allocation.take().map(|own| (OWN, setup.judge.allocated(&case, own, None)));
         case.expect.clear();
         let mut worker = Worker::start(setup)?;
         let names = setup.allocators.iter().map(Contender::name).enumerate();
         let rivals: Vec<_> =
             names.map(|(which, name)| (name, worker.attempt(which, &case).1)).collect();
-        let (optimum, time) = Search::new(setup).run(&case);
+        let (optimum, time) = Search::new(setup.optimum_limit, setup.stop.clone()).run(&case);
         let (lower, obstacle) = match optimum {
             Optimum::Proved(_, bound) | Optimum::AtLeast(bound) => (bound, None),
             Optimum::Impossible(obstacle) => (0, Some(obstacle)),
             Optimum::Beyond(_) => (0, None),
         };
-        let judgement = judge(&setup.judge, &case, optimum);
+        let judgement = setup.judge.assess((&case).into(), optimum::answer(&case, optimum, time));
         let mut summary = tally(path, setup, &case, &judgement, time)?;
         let mut lines = Vec::from_iter(Some(judgement.message.clone()).filter(|m| !m.is_empty()));
         let all = [(NAME, judgement)].into_iter().chain(own).chain(rivals);
@@ -220,9 +161,9 @@ fn tally(
     if judgement.verdict != Verdict::Verified {
         let setup = Setup { allocators: vec![Contender::optimal()], ..setup.clone() };
         let (name, cause) =
-            (format!("{} as allocated", path.display()), Symptom::of(judgement).detail);
+            (format!("{} as allocated", path.display()), judgement.symptom.to_string());
         let mut finding =
-            Worker::start(&setup)?.finding(0, case.clone(), judgement.clone(), &name, |_| cause);
+            Worker::start(&setup)?.finding(0, case.clone(), judgement.clone(), &name, cause);
         finding.locate(path, &setup);
         judged.hit = Some(Hit::Single(Box::new(finding)));
     }

@@ -1,135 +1,151 @@
-//! An allocator that a worker has started.
+//! A backend that a worker has started, with the answers that it gave ahead of their turn.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use regproof_ir::{AllocError, Allocation, Allocator, Case, Features};
-use regproof_oracle::exec;
-use regproof_oracle::{Outcome, Subject};
+use regproof_ir::backend::{Allocated, Answer, Backend, Failure};
+use regproof_ir::{Case, Features};
+use regproof_oracle::{Outcome, Subject, exec};
+use regproof_setup::{Contender, Error, Nature, Starter};
 
-use crate::llvm::LlvmAllocator;
-use crate::optimal::{self, Search};
-use crate::{Judge, Judgement};
+use crate::judge::{Judge, Judgement, Origin, takes};
 
-/// What an allocator did with a case.
-pub(crate) struct Ready {
-    /// If it was done ahead of its turn.
-    case: Option<Arc<Case>>,
-    result: Result<Allocation, AllocError>,
-    time: Duration,
+/// How many instructions cost a compiler about as much as starting it does.
+const LOOK_AHEAD_INSTS: usize = 400;
+/// What a function costs a compiler besides its instructions, counted in instructions.
+const FUNCTION_OVERHEAD: usize = 8;
+
+/// An answer that waits for its turn.
+struct Ready {
+    case: Arc<Case>,
+    answer: Answer,
+    /// What `exec` made of it, if it has been run.
     ran: Option<Outcome>,
 }
 
-pub(crate) enum Runner {
-    /// It answers with an allocation of the case.
-    Plain(Box<dyn Allocator>, VecDeque<Ready>),
-    /// It answers with MIR, which is judged against the MIR that it was given.
-    Llvm(LlvmAllocator),
-    /// It is Z3, which can't run in a forked child, and which keeps to a limit by itself.
-    Optimal(Search),
+impl Ready {
+    fn is_for(&self, case: &Case) -> bool {
+        self.case.function == case.function && self.case.machine.id() == case.machine.id()
+    }
+}
+
+pub(crate) struct Runner {
+    backend: Box<dyn Backend>,
+    nature: Nature,
+    /// For the cases that come next.
+    batch: Vec<Ready>,
+    /// For the candidates that a reduction may come to.
+    ahead: Vec<Ready>,
 }
 
 impl Runner {
+    pub fn start(starter: &mut Starter, contender: &Contender) -> Result<Self, Error> {
+        let backend = starter.start(contender)?;
+        Ok(Self { backend, nature: contender.nature(), batch: Vec::new(), ahead: Vec::new() })
+    }
+
     /// The name by which `expect` lines know it.
     pub fn name(&self) -> String {
-        match self {
-            Self::Plain(allocator, _) => allocator.name(),
-            Self::Llvm(allocator) => allocator.pass().to_string(),
-            Self::Optimal(_) => optimal::NAME.into(),
-        }
+        self.backend.name()
     }
 
     pub fn features(&self) -> Features {
-        match self {
-            Self::Plain(allocator, _) => allocator.features(),
-            Self::Llvm(_) => regproof_llvm::features(),
-            Self::Optimal(_) => Features::all(),
-        }
+        self.backend.features()
     }
 
-    /// Runs it on a case, and gives the judgement and the allocator's own time.
+    /// Runs it on a valid case, and gives the judgement and the backend's own time.
     pub fn attempt(&mut self, judge: &Judge, case: &Case) -> (Judgement, Duration) {
-        match (takes(self.features(), case), self) {
-            (Err(error), _) => (judge.assess(case, Err(error)), Duration::ZERO),
-            (Ok(()), Self::Llvm(allocator)) => allocator.attempt(judge, case),
-            (Ok(()), Self::Optimal(search)) => {
-                let (optimum, time) = search.run(case);
-                (optimal::judge(judge, case, optimum), time)
-            }
-            (Ok(()), Self::Plain(allocator, batch)) => {
-                let ready = batch
-                    .front()
-                    .is_some_and(|ready| ready.is_for(case))
-                    .then(|| batch.pop_front())
-                    .flatten();
-                let Ready { result, time, ran, .. } =
-                    ready.unwrap_or_else(|| Ready::new(&mut **allocator, case));
-                (judge.assess_after(case, result, ran.as_ref()), time)
+        let (mut answer, ran) = match self.take_ready(case) {
+            Some(ready) => (ready.answer, ready.ran),
+            None => (self.ask(case), None),
+        };
+        if let Err(Failure::GaveUp(_)) = answer.result
+            && let Some(narrowed) = self.backend.narrow(case)
+            && regproof_gen::witness(&narrowed.case.machine, &narrowed.case.function).is_err()
+        {
+            answer.result = Err(Failure::Refused(narrowed.otherwise));
+        }
+        let time = answer.time;
+        (judge.assess(Origin::Case { case, ran: ran.as_ref() }, answer), time)
+    }
+
+    /// Gets the answers for the cases that come next, if that saves time: a compiler starts once
+    /// for them all, and `exec` builds one program.
+    pub fn prepare(&mut self, cases: &[Arc<Case>], judge: &Judge, is_over: &dyn Fn() -> bool) {
+        self.batch.clear();
+        if self.nature == Nature::Compiler {
+            self.batch = self.ask_together(cases);
+        } else if judge.executes() {
+            for case in cases.iter().take_while(|_| !is_over()) {
+                let answer = self.ask(case);
+                self.batch.push(Ready { case: case.clone(), answer, ran: None });
             }
         }
     }
+
+    /// Unless the answer for `case` is ready, has a compiler give it along with those for some of
+    /// the `later` cases.
+    pub fn look_ahead(&mut self, case: &Case, later: &mut dyn Iterator<Item = Case>) {
+        let is_ready = self.batch.iter().chain(&self.ahead).any(|ready| ready.is_for(case));
+        if self.nature != Nature::Compiler || is_ready {
+            return;
+        }
+        let affordable = LOOK_AHEAD_INSTS / (case.function.insts.len() + FUNCTION_OVERHEAD);
+        let mut cases = vec![Arc::new(case.clone())];
+        cases.extend(later.take(affordable).map(Arc::new));
+        self.ahead = self.ask_together(&cases);
+    }
+
+    fn take_ready(&mut self, case: &Case) -> Option<Ready> {
+        for waiting in [&mut self.batch, &mut self.ahead] {
+            if let Some(position) = waiting.iter().position(|ready| ready.is_for(case)) {
+                return Some(waiting.remove(position));
+            }
+        }
+        None
+    }
+
+    fn ask(&mut self, case: &Case) -> Answer {
+        if let Err(refusal) = takes(self.features(), case) {
+            return Answer::failed(Failure::Refused(refusal));
+        }
+        let answer = self.backend.answer(&[case]).remove(0);
+        // A busy computer can make anything late once. A compiler's limit is on processor time.
+        if matches!(answer.result, Err(Failure::TimedOut(_))) && self.nature != Nature::Compiler {
+            return self.backend.answer(&[case]).remove(0);
+        }
+        answer
+    }
+
+    /// The answers for those of the cases that the backend takes.
+    fn ask_together(&mut self, cases: &[Arc<Case>]) -> Vec<Ready> {
+        let features = self.features();
+        let taken: Vec<&Arc<Case>> =
+            cases.iter().filter(|case| takes(features, case).is_ok()).collect();
+        let answers = self.backend.answer(&Vec::from_iter(taken.iter().map(|&case| &**case)));
+        debug_assert_eq!(answers.len(), taken.len());
+        let ready =
+            |(case, answer): (&Arc<Case>, _)| Ready { case: case.clone(), answer, ran: None };
+        taken.into_iter().zip(answers).map(ready).collect()
+    }
 }
 
-impl Ready {
-    fn new(allocator: &mut dyn Allocator, case: &Case) -> Self {
-        let start = Instant::now();
-        let result = allocate(allocator, case);
-        Self { case: None, result, time: start.elapsed(), ran: None }
-    }
-
-    fn is_for(&self, case: &Case) -> bool {
-        self.case.as_ref().is_some_and(|own| {
-            own.machine.id() == case.machine.id() && own.function == case.function
-        })
-    }
-}
-
-/// Allocates the cases that come next, and runs all the results in one program for each processor.
-pub(crate) fn execute_ahead(
-    runners: &mut [Runner],
-    cases: &[Arc<Case>],
-    is_stopped: impl Fn() -> bool,
-) {
-    let mut batch: Vec<&mut Ready> = Vec::new();
-    for runner in runners {
-        let Runner::Plain(allocator, queue) = runner else { continue };
-        let features = allocator.features();
-        let taken =
-            cases.iter().take_while(|_| !is_stopped()).filter(|case| takes(features, case).is_ok());
-        *queue = taken
-            .map(|case| Ready { case: Some(case.clone()), ..Ready::new(&mut **allocator, case) })
-            .collect();
-        batch.extend(queue);
-    }
-    let (mut subjects, mut answers) = (Vec::new(), Vec::new());
-    for Ready { case, result, ran, .. } in batch {
-        if let (Some(case), Ok(allocation)) = (&*case, &*result)
+/// Runs all the allocations that wait in these runners, in one program for each processor.
+pub(crate) fn execute_batches(runners: &mut [Runner]) {
+    let mut subjects = Vec::new();
+    let mut outcomes = Vec::new();
+    for Ready { case, answer, ran } in runners.iter_mut().flat_map(|runner| &mut runner.batch) {
+        // What breaks a rule that needs no path is judged without being run.
+        if let Ok(Allocated::AsGiven(allocation) | Allocated::Cheapest { allocation, .. }) =
+            &answer.result
             && let Ok(subject) = Subject::new(&case.machine, &case.function, allocation)
         {
             subjects.push(subject);
-            answers.push(ran);
+            outcomes.push(ran);
         }
     }
-    let outcomes = exec::run(&subjects.iter().collect::<Vec<_>>());
-    answers.into_iter().zip(outcomes).for_each(|(ran, outcome)| *ran = Some(outcome));
-}
-
-/// Whether an allocator with these features takes the case.
-pub(crate) fn takes(features: Features, case: &Case) -> Result<(), AllocError> {
-    match Features::of(&case.machine, &case.function).beyond(features) {
-        Features::NONE => Ok(()),
-        beyond => Err(AllocError::Unsupported(format!("the allocator does not take {beyond}"))),
-    }
-}
-
-pub(crate) fn allocate(
-    allocator: &mut dyn Allocator,
-    case: &Case,
-) -> Result<Allocation, AllocError> {
-    match allocator.allocate(&case.machine, &case.function) {
-        // A busy computer can make anything late once.
-        Err(AllocError::Timeout(_)) => allocator.allocate(&case.machine, &case.function),
-        result => result,
+    let results = exec::run(&subjects.iter().collect::<Vec<_>>());
+    for (ran, result) in outcomes.into_iter().zip(results) {
+        *ran = Some(result);
     }
 }

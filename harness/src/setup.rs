@@ -6,18 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regproof_gen::Target;
-use regproof_ir::Features;
-use regproof_llvm::Llc;
-use regproof_optimum as optimum;
-use regproof_process::Limits;
+use regproof_setup::{Limits, Nature, Options, optimum};
 
-use crate::worker::Worker;
 use crate::{Cases, Contender, Error, Judge};
 
 /// The stack of each worker, which an allocator's forked child inherits.
 const STACK_BYTES: usize = 16 << 20;
 
-/// How many cases go to one run of llc, or of the assembler.
+/// How many cases go to one run of a compiler, or of the assembler.
 const BATCH: u64 = 64;
 
 /// Which allocators run, under what limits, and who judges them.
@@ -34,7 +30,7 @@ pub struct Setup {
     pub limits: Limits,
     /// Z3's resource limit for the optimum of one function.
     pub optimum_limit: u64,
-    /// The llc that has LLVM's allocators. The default is the newest on `PATH`.
+    /// The `llc` that compilers' allocators are run in, if they need one. The default is the newest on `PATH`.
     pub llc: Option<PathBuf>,
     /// The number of workers. The default is one for each processor.
     pub jobs: Option<NonZero<usize>>,
@@ -60,11 +56,6 @@ impl Setup {
         }
     }
 
-    /// What all the allocators take. This starts those that are commands, to ask them.
-    pub fn features(&self) -> Result<Features, Error> {
-        Ok(Worker::start(self)?.features())
-    }
-
     /// Checks that there is something to generate, and something to run it through.
     pub(crate) fn require(&self, cases: &Cases) -> Result<(), Error> {
         match (cases.targets.len(), self.allocators.len()) {
@@ -77,18 +68,23 @@ impl Setup {
         }
     }
 
-    pub(crate) fn find_llc(&self) -> Result<Llc, Error> {
-        if self.judge.executes() {
-            return Err(Error::ExecOfMir);
+    /// The settings that backends depend on.
+    #[doc(hidden)]
+    pub fn options(&self) -> Options<'_> {
+        Options {
+            limits: self.limits,
+            optimum_limit: self.optimum_limit,
+            llc: self.llc.as_deref(),
+            executes: self.judge.executes(),
+            stop: &self.stop,
         }
-        let mut llc = Llc::find(self.llc.as_deref())?;
-        llc.timeout = self.limits.timeout;
-        Ok(llc)
     }
 
     /// How many generated cases a worker takes at a time.
     pub(crate) fn batch(&self) -> u64 {
-        if self.judge.executes() || self.allocators.iter().any(Contender::is_llvm) {
+        if self.judge.executes()
+            || self.allocators.iter().any(|one| one.nature() == Nature::Compiler)
+        {
             BATCH
         } else {
             1

@@ -4,7 +4,7 @@
 //! process dies, the folder holds a campaign that ended cleanly a little earlier.
 
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use regproof_gen::Profile;
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ impl State {
     pub fn read(dir: &Path) -> Result<Self, Error> {
         let mut state: Self = Holds::Campaign.read(&dir.join(STATE))?;
         for finding in state.summary.listed_mut() {
-            let path = case_path(dir, finding);
+            let path = finding.path_in(dir);
             finding.text = files::read_text(&path)?;
             finding.moved_to(path);
         }
@@ -48,11 +48,6 @@ impl State {
     pub fn exists(dir: &Path) -> bool {
         dir.join(STATE).exists()
     }
-}
-
-pub(crate) fn case_path(dir: &Path, finding: &Finding) -> PathBuf {
-    dir.join(if finding.kind.is_finding() { "findings" } else { "undecided" })
-        .join(finding.file_name())
 }
 
 pub(crate) struct Store<'a> {
@@ -89,9 +84,7 @@ impl<'a> Store<'a> {
             let state = State::read(dir)?;
             plan.must_match(&state.plan, dir)?;
             summary = Summary { interrupted: false, ..state.summary };
-            summary
-                .listed_mut()
-                .for_each(|finding| finding.locate(&case_path(dir, finding), setup));
+            summary.listed_mut().for_each(|finding| finding.locate(&finding.path_in(dir), setup));
         }
         let store = Self { output, plan, setup, _lock: Some(lock) };
         store.save_state(&summary)?;
@@ -99,26 +92,13 @@ impl<'a> Store<'a> {
     }
 
     pub fn save_case(&self, finding: &mut Finding) -> Result<(), Error> {
-        save_case(self.output, self.setup, finding)
+        self.output.save_case(self.setup, finding)
     }
 
     pub fn save_state(&self, summary: &Summary) -> Result<(), Error> {
         let Output::Resumable(dir) = self.output else { return Ok(()) };
         Holds::Campaign.write(&dir.join(STATE), &State { plan: self.plan.clone(), summary })
     }
-}
-
-/// Writes a finding's case, and makes the finding refer to the file.
-pub(crate) fn save_case(
-    output: &Output,
-    setup: &Setup,
-    finding: &mut Finding,
-) -> Result<(), Error> {
-    let (Output::Findings(dir) | Output::Resumable(dir)) = output else { return Ok(()) };
-    let path = case_path(dir, finding);
-    finding.locate(&path, setup);
-    finding.save_mir(&path)?;
-    files::write_whole(&path, finding.file_text().as_bytes())
 }
 
 impl Plan {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use crate::finding::Fingerprint;
-use crate::worker::{Hit, Report};
+use crate::record::{Hit, Report};
 use crate::{Coverage, Error, Finding};
 
 /// The most findings that a campaign lists and saves. Those past it are only counted.

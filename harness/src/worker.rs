@@ -4,66 +4,24 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Case, Features, Verdict};
-use regproof_oracle::Usage;
+use regproof_setup::{Error, Starter};
 use rustc_hash::FxHashMap;
 
-use crate::cause::Symptom;
-use crate::coverage::Ingredient;
-use crate::finding::{Fingerprint, UNSAVED, exhibit};
-use crate::runner::{Runner, execute_ahead};
+use crate::cause::Cause;
+use crate::finding::{Finding, Fingerprint, UNSAVED, exhibit};
+use crate::judge::{Judge, Judgement};
+use crate::record::{Hit, Judged, Report};
+use crate::reduce;
+use crate::runner::{Runner, execute_batches};
+use crate::setup::Setup;
 use crate::summary::MAX_FINDINGS;
-use crate::{Error, Finding, Judge, Judgement, Setup, llvm, reduce};
 
 /// The longest that a run spends on reducing one case. Only a slow or hanging allocator gets near.
 const REDUCTION_TIME: Duration = Duration::from_secs(30);
-
-/// What became of one function.
-pub(crate) struct Report {
-    pub target: String,
-    pub instructions: u64,
-    pub ingredients: Vec<Ingredient>,
-    pub results: Vec<Judged>,
-}
-
-/// What one allocator did with it.
-pub(crate) struct Judged {
-    pub allocator: String,
-    pub verdict: Verdict,
-    /// If it is verified.
-    pub usage: Option<Usage>,
-    pub time: Duration,
-    /// If it is not.
-    pub hit: Option<Hit>,
-}
-
-pub(crate) enum Hit {
-    /// To be counted with others of its cause.
-    Grouped(Box<Finding>),
-    /// To be listed by itself.
-    Single(Box<Finding>),
-    /// An earlier case stands for its cause.
-    Again(Fingerprint),
-    /// The reference fails too.
-    Shared,
-}
-
-impl Report {
-    pub fn new(case: &Case, results: Vec<Judged>) -> Self {
-        Self {
-            target: case.machine.name().into(),
-            instructions: case.function.insts.len() as u64,
-            ingredients: Ingredient::of(case),
-            results,
-        }
-    }
-}
-
-impl Judged {
-    pub fn new(allocator: &str, case: &Case, judgement: &Judgement, time: Duration) -> Self {
-        let usage = judgement.usage(case);
-        Self { allocator: allocator.into(), verdict: judgement.verdict, usage, time, hit: None }
-    }
-}
+/// How long a reduction may go on after the run's time is up.
+const OVERTIME: Duration = Duration::from_secs(2);
+/// The most causes that are reduced. It is more than are listed, as workers run ahead of the tally.
+const MAX_CLAIMS: usize = 4 * MAX_FINDINGS;
 
 /// For each cause that is known without a reduction, the first case that a worker has met it in.
 /// Only that case is reduced, whichever worker comes first.
@@ -71,11 +29,15 @@ impl Judged {
 pub(crate) struct Claims(Mutex<FxHashMap<Fingerprint, u64>>);
 
 impl Claims {
+    /// Whether case number `index` is the earliest so far with this cause.
     pub fn claim(&self, id: &Fingerprint, index: u64) -> bool {
-        let mut firsts = self.0.lock().expect("nothing here panics");
-        let wins = firsts.get(id).map_or(firsts.len() < 4 * MAX_FINDINGS, |&first| index < first);
+        let mut earliest = self.0.lock().expect("nothing here panics");
+        let wins = match earliest.get(id) {
+            Some(&other) => index < other,
+            None => earliest.len() < MAX_CLAIMS,
+        };
         if wins {
-            firsts.insert(id.clone(), index);
+            earliest.insert(id.clone(), index);
         }
         wins
     }
@@ -89,21 +51,29 @@ pub(crate) struct Worker<'a> {
     pub deadline: Option<Instant>,
 }
 
+impl Setup {
+    /// What all the allocators take. This starts those that are commands, to ask them.
+    pub fn features(&self) -> Result<Features, Error> {
+        Ok(Worker::start(self)?.features())
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn start(setup: &'a Setup) -> Result<Self, Error> {
-        let start = |contender: &crate::Contender| contender.start(setup);
-        Ok(Self {
-            setup,
-            allocators: setup.allocators.iter().map(start).collect::<Result<_, _>>()?,
-            reference: setup.reference.as_ref().map(start).transpose()?,
-            deadline: None,
-        })
+        let mut starter = Starter::new(setup.options());
+        let mut start = |contender| Runner::start(&mut starter, contender);
+        let allocators = setup.allocators.iter().map(&mut start).collect::<Result<_, _>>()?;
+        let reference = setup.reference.as_ref().map(start).transpose()?;
+        Ok(Self { setup, allocators, reference, deadline: None })
     }
 
     /// What all the allocators take.
     pub fn features(&self) -> Features {
-        let all = self.allocators.iter().chain(&self.reference);
-        all.fold(Features::all(), |common, allocator| common.intersection(allocator.features()))
+        let mut common = Features::all();
+        for runner in self.allocators.iter().chain(&self.reference) {
+            common = common.intersection(runner.features());
+        }
+        common
     }
 
     /// The name by which `expect` lines know an allocator.
@@ -111,17 +81,19 @@ impl<'a> Worker<'a> {
         self.allocators[which].name()
     }
 
-    /// Tells the allocators that work in batches which cases come next.
+    /// Says which cases come next, so that what works in batches can do so.
     pub fn prepare(&mut self, cases: impl Iterator<Item = Case>) {
-        if self.setup.judge.executes() {
-            let cases: Vec<_> = cases.map(Arc::new).collect();
-            return execute_ahead(&mut self.allocators, &cases, || self.setup.is_stopped());
+        let setup = self.setup;
+        if setup.batch() == 1 {
+            return;
         }
-        let batched = self.allocators.iter_mut().filter_map(|runner| match runner {
-            Runner::Llvm(allocator) => Some(allocator),
-            Runner::Plain(..) | Runner::Optimal(_) => None,
-        });
-        llvm::prepare(&mut batched.collect::<Vec<_>>(), cases);
+        let cases: Vec<_> = cases.map(Arc::new).collect();
+        for runner in &mut self.allocators {
+            runner.prepare(&cases, &setup.judge, &|| setup.is_stopped());
+        }
+        if setup.judge.executes() {
+            execute_batches(&mut self.allocators);
+        }
     }
 
     /// Runs one allocator on a case.
@@ -130,7 +102,7 @@ impl<'a> Worker<'a> {
         (Judged::new(self.setup.allocators[which].name(), case, &judgement, time), judgement)
     }
 
-    /// What an allocator does with a candidate of the reducer, and the `later` ones may follow.
+    /// What an allocator does with a candidate of the reducer, which the `later` ones may follow.
     pub fn probe(
         &mut self,
         which: usize,
@@ -138,26 +110,25 @@ impl<'a> Worker<'a> {
         case: &Case,
         later: &mut dyn Iterator<Item = Case>,
     ) -> Judgement {
-        if let Runner::Llvm(allocator) = &mut self.allocators[which] {
-            allocator.look_ahead(case, later);
-        }
+        self.allocators[which].look_ahead(case, later);
         self.allocators[which].attempt(judge, case).0
     }
 
     /// Runs every allocator on case number `index` of a run, and reduces what fails.
     pub fn examine(&mut self, case: &Case, index: u64, claims: &Claims) -> Report {
-        let results = (0..self.allocators.len()).map(|which| {
-            let (judged, judgement) = self.attempt(which, case);
-            Judged { hit: self.triage(which, case, judgement, index, claims), ..judged }
-        });
-        Report::new(case, results.collect())
+        let mut results = Vec::new();
+        for which in 0..self.allocators.len() {
+            let (mut judged, judgement) = self.attempt(which, case);
+            judged.hit = self.triage(which, case, judgement, index, claims);
+            results.push(judged);
+        }
+        Report::new(case, results)
     }
 
+    /// Whether the reference gets the case right. With none, every failure counts.
     fn reference_verifies(&mut self, case: &Case) -> bool {
-        let judge = self.setup.judge.quick();
-        let reference = self.reference.as_mut();
-        reference
-            .is_none_or(|reference| reference.attempt(&judge, case).0.verdict == Verdict::Verified)
+        let Some(reference) = &mut self.reference else { return true };
+        reference.attempt(&self.setup.judge.quick(), case).0.verdict == Verdict::Verified
     }
 
     /// Finds the cause of a result that is not verified.
@@ -169,33 +140,41 @@ impl<'a> Worker<'a> {
         index: u64,
         claims: &Claims,
     ) -> Option<Hit> {
-        let (verdict, name) = (judgement.verdict, self.setup.allocators[which].name());
+        let verdict = judgement.verdict;
         if verdict == Verdict::Verified {
             return None;
-        } else if verdict.is_finding()
-            && verdict != Verdict::Disagreement
-            && !self.reference_verifies(case)
-        {
+        }
+        // No reference excuses oracles that disagree: that is our own fault.
+        let is_excusable = verdict.is_finding() && verdict != Verdict::Disagreement;
+        if is_excusable && !self.reference_verifies(case) {
             return Some(Hit::Shared);
         }
-        let symptom = Symptom::of(&judgement);
+
+        let symptom = judgement.symptom.clone();
         let mut deadline = Instant::now() + REDUCTION_TIME;
-        if !symptom.vague {
-            let id = Fingerprint::of_finding(verdict, name, &symptom.cause(case));
+        // A vague symptom gets its cause from the reduction, which must therefore be finished
+        // even if the run's time is up. Any other is reduced only to be shown, and only once.
+        if !symptom.is_vague() {
+            let name = self.setup.allocators[which].name();
+            let id = Fingerprint::of_finding(verdict, name, &symptom.to_string());
             if !claims.claim(&id, index) {
                 return Some(Hit::Again(id));
             }
-            deadline =
-                self.deadline.map_or(deadline, |end| deadline.min(end + Duration::from_secs(2)));
+            if let Some(end) = self.deadline {
+                deadline = deadline.min(end + OVERTIME);
+            }
         }
-        let (reduced, judgement) = match verdict.is_finding() {
-            true => self.reduce(which, case, judgement, Some(deadline)),
-            false => (case.clone(), judgement),
+        let (reduced, judgement) = if verdict.is_finding() {
+            self.reduce(which, case, judgement, Some(deadline))
+        } else {
+            (case.clone(), judgement)
         };
-        let mut finding =
-            self.finding(which, reduced, judgement, UNSAVED, |reduced| symptom.cause(reduced));
+
+        let cause = Cause::of(&symptom, &reduced);
+        let mut finding = self.finding(which, reduced, judgement, UNSAVED, cause.to_string());
         finding.origin = case.function.name.to_string();
-        finding.rank = (if symptom.vague { finding.text.len() } else { 0 }, index);
+        let size = if symptom.is_vague() { finding.text.len() } else { 0 };
+        finding.rank = (size, index);
         Some(Hit::Grouped(Box::new(finding)))
     }
 
@@ -207,18 +186,18 @@ impl<'a> Worker<'a> {
         mut judgement: Judgement,
         deadline: Option<Instant>,
     ) -> (Case, Judgement) {
-        let (setup, symptom) = (self.setup, Symptom::of(&judgement));
+        let setup = self.setup;
         let between_oracles = judgement.is_between_oracles();
         let judge = setup.judge.for_showing(&judgement);
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
             let found = self.probe(which, &judge, candidate, later);
-            let same = Symptom::of(&found) == symptom
+            let still_fails = found.is_like(&judgement)
                 && (between_oracles || self.reference_verifies(candidate));
-            if same {
+            if still_fails {
                 judgement = found;
             }
-            same
+            still_fails
         });
         (reduced, judgement)
     }
@@ -230,16 +209,10 @@ impl<'a> Worker<'a> {
         case: Case,
         judgement: Judgement,
         file: &str,
-        cause: impl FnOnce(&Case) -> String,
+        cause: String,
     ) -> Finding {
         let (case, judgement) = exhibit(case, judgement, &self.setup.judge, &self.own_name(which));
         let source = case.to_source(file);
-        Finding::on(
-            &case,
-            Some(&source),
-            &judgement,
-            self.setup.allocators[which].name(),
-            cause(&case),
-        )
+        Finding::on(&case, Some(&source), &judgement, self.setup.allocators[which].name(), cause)
     }
 }

@@ -6,9 +6,12 @@
 
 mod allocation;
 mod allocator;
+#[doc(hidden)]
+pub mod backend;
 mod case;
 pub mod cost;
 mod diagnostic;
+mod failure;
 mod fault;
 mod features;
 mod function;

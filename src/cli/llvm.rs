@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use regproof_harness::{CheckLlvm, Error, Output, Pass, Regalloc};
+use regproof_harness::{Error, Output};
+use regproof_llvm::{Pass, Regalloc};
 
 use super::args::{SetupArgs, one_of};
 use super::run::DEFAULT_OUT;
+use crate::llvm::CheckLlvm;
 
 #[derive(clap::Args)]
 pub struct Llvm {

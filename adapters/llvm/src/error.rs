@@ -1,8 +1,6 @@
 //! What keeps a function, or a whole file, from being judged.
 
-use std::path::{Path, PathBuf};
-
-use regproof_ir::AllocError;
+use std::path::PathBuf;
 
 /// A construct that the model has no place for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +39,12 @@ pub enum Unsupported {
         "LLVM's allocators take only cases for x86-64, AArch64 and Hexagon, and this is for {0}"
     )]
     Machine(String),
+    #[error("llc refuses the MIR: {0}")]
+    RefusedByLlc(String),
+    #[error(
+        "the case needs a high byte register, or a register that two operands share, and LLVM offers neither"
+    )]
+    NoRoom,
 }
 
 /// A bad file, bad flags or a bad set-up.
@@ -64,15 +68,4 @@ pub enum Error {
     Target(PathBuf, String),
     #[error("{}: llc does not run `{}` for this target and these flags", .0.display(), .1)]
     NotInPipeline(PathBuf, String),
-}
-
-/// The start of the message when llc will not take a function.
-pub(crate) const REFUSAL: &str = "llc refuses the MIR: ";
-
-impl Error {
-    /// The error for a file on which a whole run of llc fails.
-    pub fn refused(path: &Path, error: AllocError) -> Self {
-        let said = if let AllocError::Unsupported(said) = error { said } else { error.to_string() };
-        Self::Refused(path.into(), said.trim_start_matches(REFUSAL).into())
-    }
 }

@@ -1,9 +1,13 @@
 //! LLVM's allocators, and the passes around them, as seen through the user's own `llc`.
 //!
-//! [`Prepared`] takes functions up to a pass and through it. Each [`Trial`] then becomes a case of
-//! regproof's model, for the same oracles as any other. Nothing here links LLVM.
+//! A [`Driver`] runs generated cases, and a [`Compilation`] a user's files. Both take functions up
+//! to a pass and through it. Each then becomes a case of regproof's model, for the same oracles as any other. Nothing here links LLVM.
 
+mod answer;
+mod backend;
+mod compile;
 mod error;
+mod failed;
 mod llc;
 #[cfg(test)]
 mod machine_files;
@@ -16,10 +20,10 @@ mod translate;
 mod trial;
 mod write;
 
+pub use backend::Driver;
+pub use compile::Compilation;
 pub use error::{Error, Unsupported};
-pub use llc::{LLC_CRASH, Llc};
+pub use llc::Llc;
 pub use pass::{Pass, Regalloc};
 pub use target::Arch;
-pub use translate::Translation;
-pub use trial::{Prepared, Trial};
-pub use write::{arch_of, as_llvm_sees, features};
+pub use translate::Referee;

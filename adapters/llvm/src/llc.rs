@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use regproof_ir::AllocError;
+use regproof_ir::backend::Crash;
 
 use crate::Error;
-use crate::error::REFUSAL;
+use crate::error::Unsupported;
+use crate::failed::Failed;
 use crate::mir::Module;
 use crate::tables::VERSIONS;
 use crate::tool::{limited, newest_on_path};
@@ -21,7 +22,7 @@ const QUOTED_LINES: usize = 24;
 const NOISE: [&str; 6] =
     ["PLEASE ", "Program arguments", "Stack dump", "Pass Manager'", " 0x0000", "- basic block:"];
 /// How the machine verifier starts a complaint.
-pub(crate) const BAD_CODE: &str = "*** Bad machine code: ";
+const BAD_CODE: &str = "*** Bad machine code: ";
 const SIGXCPU: i32 = 24;
 
 /// An llc.
@@ -38,7 +39,7 @@ pub struct Llc {
 
 /// A run that gave no MIR.
 pub(crate) struct Failure {
-    pub error: AllocError,
+    pub error: Failed,
     /// The function that it was working on, if it says.
     pub function: Option<String>,
 }
@@ -65,14 +66,14 @@ impl Failure {
             .collect();
         let quoted = remarks.join("\n").trim().to_owned();
         let error = match between(said, "Running pass '", "' on function") {
-            _ if status.signal() == Some(SIGXCPU) => AllocError::Timeout(limit),
+            _ if status.signal() == Some(SIGXCPU) => Failed::TimedOut(limit),
             _ if said.contains("ran out of registers")
                 || said.contains("requires more registers") =>
             {
-                AllocError::GaveUp("it ran out of registers".into())
+                Failed::OutOfRegisters
             }
             None if status.signal().is_none() || said.contains(BAD_CODE) => {
-                AllocError::Unsupported(format!("{REFUSAL}{quoted}"))
+                Failed::Unsupported(Unsupported::RefusedByLlc(quoted))
             }
             pass => {
                 let pass = said
@@ -93,18 +94,19 @@ impl Failure {
                     .or_else(fatal)
                     .map(str::to_owned)
                     .or_else(|| Some(format!("{status} in {}", frames.next()?)));
-                AllocError::Crash(format!(
-                    "{LLC_CRASH}{pass}: {}\n{quoted}",
-                    what.unwrap_or_else(|| status.to_string())
-                ))
+                let what = what.unwrap_or_else(|| status.to_string());
+                let crash =
+                    Crash::InPass { program: "llc", pass: pass.into(), what, last_words: quoted };
+                if said.contains(BAD_CODE) {
+                    Failed::BadCode(crash)
+                } else {
+                    Failed::Crashed(crash)
+                }
             }
         };
         Self { error, function: function.map(|name| name.trim_matches('"').into()) }
     }
 }
-
-/// The start of the message of a crash of llc. The rest of its first line is the cause.
-pub const LLC_CRASH: &str = "llc dies in ";
 
 impl Llc {
     /// The llc at this path or, with none, the newest on `PATH`.
@@ -145,7 +147,7 @@ impl Llc {
     /// Runs it on a file, and gives the MIR and what it said.
     pub(crate) fn run(&self, input: &Path, flags: &[String]) -> Result<(Module, String), Failure> {
         let not_run = |error: std::io::Error| Failure {
-            error: AllocError::NotRun(error.to_string()),
+            error: Failed::NotRun(error.to_string()),
             function: None,
         };
         let folder = tempfile::tempdir().map_err(not_run)?;
@@ -167,7 +169,7 @@ impl Llc {
             Module::read(&String::from_utf8_lossy(&std::fs::read(&output).map_err(not_run)?));
         Ok((
             module.ok_or(Failure {
-                error: AllocError::NotRun("llc wrote no MIR".into()),
+                error: Failed::NotRun("llc wrote no MIR".into()),
                 function: None,
             })?,
             said,
@@ -180,18 +182,19 @@ impl Llc {
         path: &Path,
         text: &[u8],
         flags: &[String],
-    ) -> Result<Module, AllocError> {
+    ) -> Result<Module, Failed> {
         // llc does not see the end of a last line that has no line feed.
-        let not_run = |error: std::io::Error| AllocError::NotRun(error.to_string());
+        let not_run = |error: std::io::Error| Failed::NotRun(error.to_string());
         let copy = tempfile::Builder::new().suffix(".mir").tempfile().map_err(not_run)?;
         std::fs::write(copy.path(), [text, b"\n"].concat()).map_err(not_run)?;
         match self
             .run(copy.path(), &[flags, &["-run-pass=none".into()]].concat())
             .map_err(|failure| failure.error)
         {
-            Err(AllocError::Unsupported(said)) => Err(AllocError::Unsupported(
-                said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy()),
-            )),
+            Err(Failed::Unsupported(Unsupported::RefusedByLlc(said))) => {
+                let said = said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy());
+                Err(Failed::Unsupported(Unsupported::RefusedByLlc(said)))
+            }
             result => Ok(result?.0),
         }
     }
@@ -204,8 +207,8 @@ impl Llc {
         (ir, texts): &(String, Vec<String>),
         wanted: Vec<usize>,
         flags: &[String],
-    ) -> Result<(String, Vec<Result<crate::mir::Document, AllocError>>), AllocError> {
-        let not_run = |error: std::io::Error| AllocError::NotRun(error.to_string());
+    ) -> Result<(String, Vec<Result<crate::mir::Document, Failed>>), Failed> {
+        let not_run = |error: std::io::Error| Failed::NotRun(error.to_string());
         let input = tempfile::Builder::new().suffix(".mir").tempfile().map_err(not_run)?;
         let run = |group: &[usize]| {
             let text = |(index, text): (usize, &String)| {
@@ -220,7 +223,7 @@ impl Llc {
             Ok(self.run(input.path(), flags).map(|(output, _)| output))
         };
         let mut results =
-            vec![Err(AllocError::NotRun("llc left the function out".into())); texts.len()];
+            vec![Err(Failed::NotRun("llc left the function out".into())); texts.len()];
         let (mut output_ir, mut groups, mut works) = (module.ir.clone(), vec![wanted], false);
         while let Some(mut group) = groups.pop() {
             let named =

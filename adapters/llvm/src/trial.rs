@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use regproof_ir::{AllocError, Case};
+use regproof_ir::Case;
+use regproof_ir::backend::Crash;
 
-use crate::llc::{BAD_CODE, Failure};
+use crate::failed::Failed;
+use crate::llc::Failure;
 use crate::mir::{Document, Function, Module};
 use crate::pass::{STACK_SLOT_COLORING, words};
 use crate::tables::Tables;
-use crate::translate::{Translation, translate};
+use crate::translate::{Referee, Translation, translate};
 use crate::{Arch, Error, Llc, Pass, Regalloc, Unsupported, write};
 
 /// A pass that runs after all that can be verified. If llc gets to it, it was never stopped.
@@ -31,8 +33,8 @@ pub struct Trial {
     stage: Arc<Stage>,
     index: usize,
     /// The function before the pass, if that is not the stage's input, and after it.
-    outcome: Result<(Option<Document>, Document), AllocError>,
-    complaint: Option<AllocError>,
+    outcome: Result<(Option<Document>, Document), Failed>,
+    complaint: Option<Crash>,
 }
 
 /// Functions that are ready for a pass.
@@ -65,15 +67,14 @@ impl Trial {
     }
 
     /// The function and what the pass made of it as a case, or why there is none.
-    pub fn translate(&self) -> Result<Translation<'_>, AllocError> {
+    pub fn translate(&self, pass: &str, referee: Referee) -> Result<Translation, Failed> {
         let (before, after) = self.outcome.as_ref().map_err(Clone::clone)?;
         let before = before.as_ref().unwrap_or(&self.stage.input.documents[self.index]);
-        translate(self.tables, before, after)
-            .map_err(|why| AllocError::Unsupported(why.to_string()))
+        translate(self.tables, before, after, pass, referee).map_err(Failed::Unsupported)
     }
 
     /// What LLVM's own verifier holds against the pass's output.
-    pub fn complaint(&self) -> Option<&AllocError> {
+    pub fn complaint(&self) -> Option<&Crash> {
         self.complaint.as_ref()
     }
 
@@ -159,7 +160,7 @@ fn is_ssa(tables: &Tables, document: &Document) -> bool {
 impl Prepared {
     /// Takes a `.ll`, `.bc` or `.mir` file up to a pass.
     pub fn read(llc: &Llc, path: &Path, flags: &[String], pass: &Pass) -> Result<Self, Error> {
-        let refused = |error| Error::refused(path, error);
+        let refused = |failed: Failed| failed.on_file(path);
         // Instruction selection is not under test, and is far slower than any allocator.
         let mut patient = llc.clone();
         patient.timeout = llc.timeout.saturating_mul(PATIENCE);
@@ -205,7 +206,7 @@ impl Prepared {
     }
 
     /// Writes cases of one target as MIR in SSA form, and takes them up to the coalescer.
-    pub fn generate(llc: &Llc, arch: Arch, cases: &[&Case]) -> Result<Self, AllocError> {
+    pub fn generate(llc: &Llc, arch: Arch, cases: &[&Case]) -> Result<Self, Failed> {
         let tables = Tables::of(arch, llc.version);
         let written: Vec<Result<Document, Unsupported>> = cases
             .iter()
@@ -226,7 +227,7 @@ impl Prepared {
                 tables,
                 stage,
                 index,
-                outcome: Err(AllocError::Unsupported(why.to_string())),
+                outcome: Err(Failed::Unsupported(why)),
                 complaint: None,
             });
         }
@@ -239,7 +240,7 @@ impl Prepared {
         flags: Vec<String>,
         mut module: Module,
         lowering: Option<Vec<String>>,
-    ) -> Result<Self, AllocError> {
+    ) -> Result<Self, Failed> {
         let mut failed = vec![None; module.documents.len()];
         if let Some(lowering) = lowering {
             let stage = Arc::new(Stage {
@@ -275,7 +276,7 @@ impl Prepared {
     }
 
     /// Runs a pass on every function.
-    pub fn run(&self, pass: &Pass) -> Result<Vec<Trial>, AllocError> {
+    pub fn run(&self, pass: &Pass) -> Result<Vec<Trial>, Failed> {
         let allocate = Regalloc::Greedy.alone(self.tables.arch);
         let unallocated = || {
             self.module
@@ -294,20 +295,23 @@ impl Prepared {
     }
 
     /// Runs the coalescer and an allocator on every function, with LLVM's own verifier on.
-    pub fn allocate(&self, regalloc: Regalloc) -> Result<Vec<Trial>, AllocError> {
+    pub fn allocate(&self, regalloc: Regalloc) -> Result<Vec<Trial>, Failed> {
         let flags = regalloc.with_coalescer(self.tables.arch);
         let mut trials =
             self.trials(None, [&flags[..], &words("-verify-machineinstrs")].concat())?;
         // What the verifier refuses is never printed, and we may have more to say of it.
-        let refused = |index: &usize| matches!(&trials[*index].outcome, Err(AllocError::Crash(said)) if said.contains(BAD_CODE));
+        let refused = |index: &usize| matches!(&trials[*index].outcome, Err(Failed::BadCode(_)));
         let refused: Vec<usize> = self.ready().filter(refused).collect();
         if !refused.is_empty() {
             let mut outputs = self.outputs(refused.clone(), &flags)?;
             for &index in refused.iter().rev() {
                 if let Ok(output) = outputs.swap_remove(index) {
                     let trial = &mut trials[index];
-                    trial.complaint =
-                        std::mem::replace(&mut trial.outcome, Ok((None, output))).err();
+                    if let Err(Failed::BadCode(complaint)) =
+                        std::mem::replace(&mut trial.outcome, Ok((None, output)))
+                    {
+                        trial.complaint = Some(complaint);
+                    }
                 }
             }
         }
@@ -323,16 +327,12 @@ impl Prepared {
         &self,
         wanted: Vec<usize>,
         flags: &[String],
-    ) -> Result<Vec<Result<Document, AllocError>>, AllocError> {
+    ) -> Result<Vec<Result<Document, Failed>>, Failed> {
         Ok(self.llc.run_each(&self.module, &self.tagged, wanted, &[&self.flags, flags].concat())?.1)
     }
 
     /// With `first`, what those flags make of a function is the original.
-    fn trials(
-        &self,
-        first: Option<&[String]>,
-        flags: Vec<String>,
-    ) -> Result<Vec<Trial>, AllocError> {
+    fn trials(&self, first: Option<&[String]>, flags: Vec<String>) -> Result<Vec<Trial>, Failed> {
         let run = |flags: &[String]| self.outputs(self.ready().collect(), flags);
         let (mut originals, results) =
             (first.map(run).transpose()?.into_iter().flatten(), run(&flags)?);
@@ -340,7 +340,7 @@ impl Prepared {
             input: self.module.clone(),
             flags: [&self.flags[..], &flags].concat(),
         });
-        let trial = |(index, after): (usize, Result<Document, AllocError>)| {
+        let trial = |(index, after): (usize, Result<Document, Failed>)| {
             let outcome = originals.next().transpose().and_then(|before| Ok((before, after?)));
             self.failed[index].clone().unwrap_or(Trial {
                 tables: self.tables,

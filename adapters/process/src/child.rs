@@ -14,7 +14,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgid};
-use regproof_ir::AllocError;
+use regproof_ir::backend::{Crash, End, Failure};
 
 /// How much of what a child printed goes into a message.
 const TAIL_BYTES: usize = 4096;
@@ -101,7 +101,7 @@ impl Child {
         mut request: &[u8],
         timeout: Duration,
         is_whole: impl Fn(&[u8], usize) -> bool,
-    ) -> Result<Vec<u8>, AllocError> {
+    ) -> Result<Vec<u8>, Failure> {
         let (start, mut reply) = (Instant::now(), Vec::new());
         self.tail.clear();
         loop {
@@ -123,15 +123,12 @@ impl Child {
                 self.check_memory()?;
                 return Ok(reply);
             } else if reply.len() > MAX_REPLY_BYTES {
-                let limit = MAX_REPLY_BYTES >> 20;
-                return Err(AllocError::Crash(format!("its reply is longer than {limit} MiB")));
+                return Err(Crash::LongReply(MAX_REPLY_BYTES as u64).into());
             } else if closed {
                 return Err(self.death());
             } else if start.elapsed() > timeout {
                 // A process that it left behind may hold the pipe open.
-                return Err(self
-                    .status()
-                    .map_or(AllocError::Timeout(timeout), |end| self.died(end)));
+                return Err(self.status().map_or(Failure::TimedOut(timeout), |end| self.died(end)));
             }
             self.check_memory()?;
         }
@@ -153,26 +150,23 @@ impl Child {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 
-    fn check_memory(&mut self) -> Result<(), AllocError> {
+    fn check_memory(&mut self) -> Result<(), Failure> {
         if self.last_check.elapsed() < TICK {
             return Ok(());
         }
         self.last_check = Instant::now();
         let held: u64 = members(self.group.id()).map(private_memory).sum();
         match held.saturating_sub(self.inherited_memory) > self.max_memory {
-            true => Err(AllocError::Crash(format!(
-                "it took more than {} MiB of memory",
-                self.max_memory >> 20
-            ))),
+            true => Err(Crash::Memory(self.max_memory).into()),
             false => Ok(()),
         }
     }
 
     /// How the child ended, if it has.
-    fn status(&mut self) -> Option<String> {
+    fn status(&mut self) -> Option<End> {
         let end = match waitpid(self.pid?, Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::Exited(_, code)) => format!("it exited with status {code}"),
-            Ok(WaitStatus::Signaled(_, signal, _)) => format!("it was killed by {signal}"),
+            Ok(WaitStatus::Exited(_, code)) => End::Exited(code),
+            Ok(WaitStatus::Signaled(_, signal, _)) => End::Killed(signal.as_str()),
             _ => return None,
         };
         self.pid = None;
@@ -180,7 +174,7 @@ impl Child {
     }
 
     /// The error for a child that has closed its output, as one does just before it ends.
-    fn death(&mut self) -> AllocError {
+    fn death(&mut self) -> Failure {
         let end = (0..1000).find_map(|_| {
             self.status().or_else(|| {
                 self.drain_noise();
@@ -188,13 +182,13 @@ impl Child {
                 None
             })
         });
-        self.died(end.unwrap_or_else(|| "it closed its output".into()))
+        self.died(end.unwrap_or(End::ClosedOutput))
     }
 
-    fn died(&mut self, end: String) -> AllocError {
+    fn died(&mut self, end: End) -> Failure {
         self.drain_noise();
         let said = String::from_utf8_lossy(&self.tail);
-        AllocError::Crash(format!("{end}\n{}", said.trim()).trim_end().into())
+        Crash::Died { end, last_words: said.trim().into() }.into()
     }
 }
 

@@ -5,9 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use nix::unistd::Pid;
-use regproof_ir::{
-    AllocError, Allocation, Allocator, Feature, Features, Function, Machine, suggest, syntax,
-};
+use regproof_ir::backend::{self, Backend, Crash, Failure, Refusal};
+use regproof_ir::{Allocation, Case, Feature, Features, Function, Machine, suggest, syntax};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -84,8 +83,8 @@ fn shake_hands(command: &str, limits: Limits) -> Result<(Child, Capabilities), S
     }
 }
 
-fn broken(what: impl std::fmt::Display) -> AllocError {
-    AllocError::Crash(format!("it broke the protocol: {what}"))
+fn broken(what: impl std::fmt::Display) -> Failure {
+    Crash::BrokeProtocol(what.to_string()).into()
 }
 
 /// Sends a line, and reads the next one that is not blank.
@@ -93,7 +92,7 @@ fn ask<T: DeserializeOwned>(
     child: &mut Child,
     message: &impl Serialize,
     timeout: Duration,
-) -> Result<T, AllocError> {
+) -> Result<T, Failure> {
     let mut line = serde_json::to_vec(message).expect("messages are plain data");
     line.push(b'\n');
     let reply = child.exchange(&line, timeout, |reply, seen| {
@@ -105,7 +104,7 @@ fn ask<T: DeserializeOwned>(
     })
 }
 
-impl Allocator for External {
+impl Backend for External {
     fn name(&self) -> String {
         self.capabilities.name.clone()
     }
@@ -114,16 +113,20 @@ impl Allocator for External {
         self.features
     }
 
-    fn allocate(
-        &mut self,
-        machine: &Machine,
-        function: &Function,
-    ) -> Result<Allocation, AllocError> {
+    fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
+        let answer =
+            |case: &&Case| backend::Answer::timed(|| self.allocate(&case.machine, &case.function));
+        cases.iter().map(answer).collect()
+    }
+}
+
+impl External {
+    fn allocate(&mut self, machine: &Machine, function: &Function) -> Result<Allocation, Failure> {
         let mut child = match self.child.take() {
             Some(child) => child,
             None => {
                 shake_hands(&self.command, self.limits)
-                    .map_err(|error| AllocError::NotRun(error.to_string()))?
+                    .map_err(|error| Failure::NotRun(error.to_string()))?
                     .0
             }
         };
@@ -148,16 +151,16 @@ impl Allocator for External {
             Answer::Allocation(stored) => {
                 let mut allocation = stored
                     .read("the reply", machine, function)
-                    .map_err(|error| AllocError::Malformed(error.cause().into()))?;
+                    .map_err(|error| Failure::Malformed(error.cause().into()))?;
                 if !self.capabilities.saves && allocation.saves.is_empty() {
                     allocation.save_what_is_written(machine, function);
                 }
                 Ok(allocation)
             }
-            Answer::GaveUp(why) => Err(AllocError::GaveUp(why)),
-            Answer::Unsupported(what) => Err(AllocError::Unsupported(what)),
-            Answer::Crash(message) => Err(AllocError::Crash(message)),
-            Answer::Malformed(why) => Err(AllocError::Malformed(why)),
+            Answer::GaveUp(why) => Err(Failure::GaveUp(why)),
+            Answer::Unsupported(what) => Err(Failure::Refused(Refusal::Stated(what))),
+            Answer::Crash(message) => Err(Crash::Reported(message).into()),
+            Answer::Malformed(why) => Err(Failure::Malformed(why)),
         }
     }
 }

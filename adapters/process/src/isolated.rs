@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{self, ForkResult, Pid};
-use regproof_ir::{AllocError, Allocation, Allocator, Features, Function, Machine};
+use regproof_ir::backend::{self, Backend, Crash, Failure};
+use regproof_ir::{AllocError, Allocation, Allocator, Case, Features, Function, Machine};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +35,7 @@ struct Request<F> {
     function: F,
 }
 
-/// Runs an allocator in a child process. A panic, a death or a hang there is an [`AllocError`].
+/// Runs an allocator in a child process. A panic, a death or a hang there is a [`Failure`].
 ///
 /// What the allocator prints is kept only for the message about its death.
 pub struct Isolated {
@@ -54,7 +55,7 @@ impl Isolated {
     }
 }
 
-impl Allocator for Isolated {
+impl Backend for Isolated {
     fn name(&self) -> String {
         self.name.clone()
     }
@@ -63,16 +64,20 @@ impl Allocator for Isolated {
         self.features
     }
 
-    fn allocate(
-        &mut self,
-        machine: &Machine,
-        function: &Function,
-    ) -> Result<Allocation, AllocError> {
+    fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
+        let answer =
+            |case: &&Case| backend::Answer::timed(|| self.allocate(&case.machine, &case.function));
+        cases.iter().map(answer).collect()
+    }
+}
+
+impl Isolated {
+    fn allocate(&mut self, machine: &Machine, function: &Function) -> Result<Allocation, Failure> {
         let (mut child, mut known) = match self.child.take() {
             Some(running) => running,
             None => Child::start(self.limits.memory, |group, ends| fork(group, ends, &self.make))
                 .map(|child| (child, FxHashSet::default()))
-                .map_err(|error| AllocError::NotRun(format!("can't fork: {error}")))?,
+                .map_err(|error| Failure::NotRun(format!("can't fork: {error}")))?,
         };
         let forget = known.len() == CACHED_MACHINES;
         if forget {
@@ -86,10 +91,10 @@ impl Allocator for Isolated {
                 .split_first_chunk()
                 .is_some_and(|(header, body)| body.len() as u64 >= u64::from_le_bytes(*header))
         })?;
-        let result = bincode::deserialize(&reply[HEADER..])
-            .map_err(|_| AllocError::Crash("it wrote rubbish to the harness's pipe".into()))?;
+        let result: Result<Allocation, AllocError> =
+            bincode::deserialize(&reply[HEADER..]).map_err(|_| Crash::Garbled)?;
         self.child = Some((child, known));
-        result
+        Ok(result?)
     }
 }
 

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use regproof_ir::Case;
 use serde::Serialize;
 
-use super::Compare;
+use super::{Compare, is_compiler, is_optimum};
 use crate::finding::{Fingerprint, file_word, with_remarks};
 use crate::worker::Worker;
 use crate::{Error, Judgement, Output, Setup, ordered, reduce, write_whole};
 
 /// A smaller difference in cost is no missed optimization, whatever the ratio.
 const LEAST_GAP: u64 = 4;
-/// The longest spent on reducing one case. Only a reduction that runs Z3 or llc gets near.
+/// The longest spent on reducing one case. Only a reduction that runs Z3 or a compiler gets near.
 const REDUCTION_TIME: Duration = Duration::from_secs(20);
 
 /// A small case on which an allocator is far worse than a rival.
@@ -70,15 +70,16 @@ impl<'a> Shortlist<'a> {
     /// Notes a case if allocator number `which` is far worse on it than another, and says if it is.
     pub fn consider(&mut self, case: &Case, which: usize, costs: &[Option<u64>]) -> bool {
         let (all, Some(cost)) = (&self.setup.allocators, costs[which]) else { return false };
-        let rivals = (0..all.len()).filter(|&rival| all[rival].is_llvm() == all[which].is_llvm());
+        let rivals =
+            (0..all.len()).filter(|&rival| is_compiler(&all[rival]) == is_compiler(&all[which]));
         let better =
-            rivals.filter_map(|rival| Some((all[rival].is_optimal(), costs[rival]?, rival)));
+            rivals.filter_map(|rival| Some((is_optimum(&all[rival]), costs[rival]?, rival)));
         // What a real allocator does better is the more use to know, so the optimum comes last.
         let best = better.filter(|&(_, rival, _)| self.is_far_worse(cost, rival)).min();
         let Some((_, rival_cost, rival)) = best else { return false };
         let worst = &mut self.worst[which];
         worst.push(Candidate { case: case.clone(), pair: [which, rival], gap: cost - rival_cost });
-        worst.sort_by_key(|found| (all[found.pair[1]].is_optimal(), std::cmp::Reverse(found.gap)));
+        worst.sort_by_key(|found| (is_optimum(&all[found.pair[1]]), std::cmp::Reverse(found.gap)));
         worst.truncate(self.compare.keep);
         true
     }

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use regproof_ir::Case;
 use regproof_oracle::Usage;
+use regproof_setup::Nature;
 use serde::Serialize;
 
-use crate::worker::{Claims, Report, Worker};
-use crate::{
-    Budget, Cases, Contender, Error, Input, Output, Setup, Summary, input, ordered, store,
-};
+use crate::record::Report;
+use crate::worker::{Claims, Worker};
+use crate::{Budget, Cases, Contender, Error, Input, Output, Setup, Summary, input, ordered};
 pub use missed::Missed;
 use missed::Shortlist;
 
@@ -65,7 +65,7 @@ pub struct Standing {
     pub seconds: f64,
     /// The cases where it was far worse than another allocator, or than the optimum.
     pub far_worse: u64,
-    /// The cases whose optimum was proved. LLVM has other registers, so its allocators have none.
+    /// The cases whose optimum was proved. A compiler has other registers, so it has none.
     pub proved: u64,
     /// Its cost on those.
     pub proved_cost: u64,
@@ -111,8 +111,8 @@ impl Compare {
     pub fn run(&self, watch: &mut (dyn FnMut(&Summary) + Send)) -> Result<Compared, Error> {
         self.setup.require(&self.cases)?;
         let (files, mut setup) = (input::find(&self.paths)?, self.setup.clone());
-        let is_measurable = !setup.allocators.iter().all(Contender::is_llvm);
-        if self.optimum && is_measurable && !setup.allocators.iter().any(Contender::is_optimal) {
+        let is_measurable = !setup.allocators.iter().all(is_compiler);
+        if self.optimum && is_measurable && !setup.allocators.iter().any(is_optimum) {
             setup.allocators.push(Contender::optimal());
         }
         let (start, claims) = (Instant::now(), Claims::default());
@@ -171,12 +171,11 @@ impl Compare {
         let asked = self.setup.allocators.len();
         let costs: Vec<Option<u64>> =
             report.results.iter().map(|result| Some(result.usage?.cost)).collect();
-        let optimum =
-            setup.allocators.iter().position(Contender::is_optimal).and_then(|at| costs[at]);
+        let optimum = setup.allocators.iter().position(is_optimum).and_then(|at| costs[at]);
         if costs[..asked].iter().all(Option::is_some) {
             for (which, result) in report.results[..asked].iter().enumerate() {
                 let standing = compared.standing(&report.target, &result.allocator);
-                let optimum = optimum.filter(|_| !setup.allocators[which].is_llvm());
+                let optimum = optimum.filter(|_| !is_compiler(&setup.allocators[which]));
                 standing.add(result.usage.unwrap_or_default(), result.time, optimum);
                 standing.far_worse += u64::from(shortlist.consider(case, which, &costs));
             }
@@ -184,10 +183,16 @@ impl Compare {
         // An optimum that was not asked for is only a yardstick, unless it is at fault.
         let yardstick = report.results.split_off(asked);
         report.results.extend(yardstick.into_iter().filter(|result| result.verdict.is_finding()));
-        compared
-            .summary
-            .record_saving(report, &mut |finding| store::save_case(&self.output, setup, finding))
+        compared.summary.record_saving(report, &mut |finding| self.output.save_case(setup, finding))
     }
+}
+
+fn is_compiler(contender: &Contender) -> bool {
+    contender.nature() == Nature::Compiler
+}
+
+fn is_optimum(contender: &Contender) -> bool {
+    contender.nature() == Nature::Optimum
 }
 
 impl Compared {

@@ -15,10 +15,11 @@ use serde::Serialize;
 
 use crate::check::is_expected;
 use crate::files::Holds;
-use crate::worker::{Claims, Hit, Judged, Report, Worker};
+use crate::record::{Hit, Judged, Report};
+use crate::worker::{Claims, Worker};
 use crate::{
     Budget, Cases, Contender, Error, Finding, Fingerprint, Input, Output, Setup, Status, Summary,
-    input, ordered, pages, store,
+    input, ordered, pages,
 };
 pub use baseline::CostChange;
 use baseline::{Baseline, Priced};
@@ -159,8 +160,7 @@ impl Gate {
             }
             gated.corpus.extend((gated.corpus.len() < files.len()).then_some(replayed));
             if let Some(report) = report {
-                let mut save =
-                    |found: &mut Finding| store::save_case(&self.output, &self.setup, found);
+                let mut save = |found: &mut Finding| self.output.save_case(&self.setup, found);
                 gated.summary.record_saving(report, &mut save)?;
             }
             gated.summary.seconds = start.elapsed().as_secs_f64();

@@ -7,7 +7,6 @@
 
 mod control;
 mod draft;
-mod file;
 mod insts;
 mod machine;
 mod operands;
@@ -18,7 +17,6 @@ use rustc_hash::FxHashSet;
 
 use crate::{Judge, Oracle};
 use draft::Draft;
-pub use file::{Reduction, Test};
 
 /// A change to a draft, which gives `None` if it does not apply.
 type Step = Box<dyn Fn(&mut Draft) -> Option<()>>;

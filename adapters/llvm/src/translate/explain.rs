@@ -8,12 +8,12 @@ use codespan_reporting::files::SimpleFiles;
 use codespan_reporting::term;
 use index_vec::IndexVec;
 use regex_lite::{Captures, Regex};
+use regproof_ir::backend::{Explanation, Listing};
+use regproof_ir::{Case, Fault, Rule};
 use regproof_ir::{EditId, InstId, Site, Value};
-use regproof_ir::{Fault, Rule};
 
-use super::Translation;
 use super::edits::OUTSIDE;
-use crate::mir::{Function, Inst, Register};
+use crate::mir::{Document, Function, Inst, Register};
 
 /// How many of the last blocks of a path are named.
 const SHOWN_BLOCKS: usize = 16;
@@ -78,9 +78,25 @@ impl Origins {
     }
 }
 
-impl Translation<'_> {
-    /// A fault of the case in one sentence, and the same drawn on the MIR before and after `pass`.
-    pub fn explain(&self, fault: &Fault, pass: &str) -> (String, String) {
+/// The MIR that a case was translated from.
+pub struct MirListing {
+    pub origins: Origins,
+    pub pass: String,
+    /// The function before the pass, and after.
+    pub texts: [Document; 2],
+}
+
+impl Listing for MirListing {
+    fn explain(&self, case: &Case, fault: &Fault) -> Explanation {
+        let (message, drawn) = self.draw(case, fault);
+        Explanation { message, drawn, circumstance: self.circumstance(fault) }
+    }
+}
+
+impl MirListing {
+    /// A fault of the case in one sentence, and the same drawn on the MIR before and after the pass.
+    fn draw(&self, case: &Case, fault: &Fault) -> (String, String) {
+        let pass = &self.pass;
         let origins = &self.origins;
         let mut message = origins.in_mir_terms(&fault.message);
         if let (Rule::Slot, Some((slot, _))) = (fault.rule, message.split_once(" lies outside")) {
@@ -105,7 +121,8 @@ impl Translation<'_> {
                 None => labels.extend(before.map(|span| style(0, span).with_message(text))),
             }
         }
-        let notes = [format!("rule: {}", fault.rule)].into_iter().chain(self.path(fault)).collect();
+        let notes =
+            [format!("rule: {}", fault.rule)].into_iter().chain(self.path(case, fault)).collect();
         let diagnostic =
             Diagnostic::error().with_message(&message).with_labels(labels).with_notes(notes);
         let config = term::Config {
@@ -119,7 +136,7 @@ impl Translation<'_> {
     }
 
     /// For a fault that one instruction shows by itself, what is most particular about that one.
-    pub fn circumstance(&self, fault: &Fault) -> Option<String> {
+    fn circumstance(&self, fault: &Fault) -> Option<String> {
         let (Site::Inst(inst) | Site::Operand(inst, _)) = fault.site() else { return None };
         let text = &self.texts[0].text;
         let inst =
@@ -134,9 +151,9 @@ impl Translation<'_> {
         (fault.rule != Rule::WrongValue).then(|| kind.map_or(inst.opcode, |(kind, _)| kind).into())
     }
 
-    fn path(&self, fault: &Fault) -> Option<String> {
-        let (after, text) = (Function::parse(self.texts[1]).ok()?, &self.texts[1].text);
-        let visited = fault.path.as_ref()?.blocks(&self.case.function);
+    fn path(&self, case: &Case, fault: &Fault) -> Option<String> {
+        let (after, text) = (Function::parse(&self.texts[1]).ok()?, &self.texts[1].text);
+        let visited = fault.path.as_ref()?.blocks(&case.function);
         let positions = visited
             .iter()
             .filter_map(|block| self.origins.blocks.binary_search(&block.index()).ok());

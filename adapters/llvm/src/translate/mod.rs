@@ -28,28 +28,31 @@ use rustc_hash::FxHashMap;
 use crate::Unsupported;
 use crate::mir::{Document, Function};
 use crate::tables::Tables;
-use explain::Origins;
+use explain::MirListing;
 use search::Guess;
+pub use search::Referee;
 use side::Side;
 
 /// A function from before and after a pass, as a case.
-pub struct Translation<'a> {
+pub struct Translation {
     /// The function from before.
     pub case: Case,
     /// What the pass made of it.
     pub allocation: Allocation,
-    origins: Origins,
-    texts: [&'a Document; 2],
+    /// Leads from the case back to the MIR.
+    pub listing: MirListing,
 }
 
 /// For each op that can be read in several ways, by the start of its text: which way to take.
 type Choices = FxHashMap<usize, usize>;
 
-pub fn translate<'a>(
+pub fn translate(
     tables: &'static Tables,
-    before: &'a Document,
-    after: &'a Document,
-) -> Result<Translation<'a>, Unsupported> {
+    before: &Document,
+    after: &Document,
+    pass: &str,
+    referee: Referee,
+) -> Result<Translation, Unsupported> {
     let (old, new) = (Function::parse(before)?, Function::parse(after)?);
     let shape = |function: &Function| {
         function.blocks.iter().map(|block| block.succs.clone()).collect::<Vec<_>>()
@@ -59,6 +62,7 @@ pub fn translate<'a>(
     }
     let remats = old.has_virtual_registers();
     let (old, new) = (Side::read(tables, &old, remats)?, Side::read(tables, &new, remats)?);
-    let Guess { case, allocation, origins, .. } = search::best(&before.name, &old, &new)?;
-    Ok(Translation { case, allocation, origins, texts: [before, after] })
+    let Guess { case, allocation, origins, .. } = search::best(&before.name, &old, &new, referee)?;
+    let listing = MirListing { origins, pass: pass.into(), texts: [before.clone(), after.clone()] };
+    Ok(Translation { case, allocation, listing })
 }

@@ -5,7 +5,6 @@
 use std::collections::VecDeque;
 
 use regproof_ir::{Allocation, Case, Site};
-use regproof_kernel::{Outcome, Subject, checker};
 
 use super::Choices;
 use super::explain::{Origin, Origins};
@@ -15,6 +14,10 @@ use super::side::Side;
 use crate::Unsupported;
 
 const MAX_PAIRINGS: usize = 500;
+
+/// Where a checker faults an allocation, if it does. It only steers the choice among readings of
+/// the output: the reading that is chosen is judged afresh.
+pub type Referee = fn(&Case, &Allocation) -> Option<Site>;
 
 /// One way to read the output.
 pub struct Guess {
@@ -45,12 +48,17 @@ impl Guess {
 
 /// An op that has lost its tag may stand for a later op than the first that it looks like, if the
 /// pass has deleted that one. If no way verifies, this gives the first.
-pub fn best<'a>(name: &str, old: &Side<'a>, new: &Side<'a>) -> Result<Guess, Unsupported> {
-    let mut best = commuted(name, old, new, &Choices::default())?;
+pub fn best<'a>(
+    name: &str,
+    old: &Side<'a>,
+    new: &Side<'a>,
+    referee: Referee,
+) -> Result<Guess, Unsupported> {
+    let mut best = commuted(name, old, new, &Choices::default(), referee)?;
     let (mut open, mut tried) = (best.alternatives(&Choices::default()), 0);
     while let Some(skips) = open.pop_front().filter(|_| best.fault.is_some()) {
         // Passing over a partner mostly leaves a later op with none.
-        let Ok(guess) = commuted(name, old, new, &skips) else { continue };
+        let Ok(guess) = commuted(name, old, new, &skips, referee) else { continue };
         tried += 1;
         match guess.fault {
             None => best = guess,
@@ -71,6 +79,7 @@ fn commuted<'a>(
     old: &Side<'a>,
     new: &Side<'a>,
     skips: &Choices,
+    referee: Referee,
 ) -> Result<Guess, Unsupported> {
     let pairs = (0..old.blocks.len())
         .map(|block| pair::pair(old, new, block, skips))
@@ -81,7 +90,7 @@ fn commuted<'a>(
         let (case, allocation, origins) = Model::new(old, new).build(name, &pairs, &choices)?;
         let open = !rivals.is_empty()
             || origins.insts.iter().any(|origin| origin.readings > 1 || origin.doubtful);
-        let fault = open.then(|| fault(&case, &allocation)).flatten();
+        let fault = open.then(|| referee(&case, &allocation)).flatten();
         let guess = Guess { case, allocation, origins, fault, rivals: rivals.clone() };
         let Some((op, origin)) =
             guess.failing().filter(|(_, origin)| origin.readings > 1 && !exhausted)
@@ -91,14 +100,5 @@ fn commuted<'a>(
         let choice = choices.entry(op).or_default();
         *choice = (*choice + 1) % origin.readings;
         exhausted = *choice == 0;
-    }
-}
-
-fn fault(case: &Case, allocation: &Allocation) -> Option<Site> {
-    match Subject::new(&case.machine, &case.function, allocation)
-        .map(|subject| checker::check(&subject))
-    {
-        Ok(Outcome::Wrong(fault)) | Err(fault) => Some(fault.site()),
-        Ok(_) => None,
     }
 }

@@ -1,35 +1,42 @@
-//! The allocators that a run tests, and how a worker starts one.
+//! The allocators that a run can test, by name.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
 use regproof_alloc::{Greedy, LinearScan, Pbqp};
 use regproof_ir::Allocator;
-use regproof_process::{External, Isolated};
-use regproof_regalloc2::{Algorithm, Regalloc2};
-
 use regproof_llvm::{Pass, Regalloc};
+use regproof_regalloc2::{Algorithm, Regalloc2};
 use strum::IntoEnumIterator;
 
-use crate::llvm::LlvmAllocator;
-use crate::optimal::{self, Search};
-use crate::runner::Runner;
-use crate::{Error, Setup};
+use crate::error::Error;
+use crate::optimum;
 
 /// An allocator to test. Each worker starts one of its own, in a process of its own.
 #[derive(Clone)]
 pub struct Contender {
     name: String,
-    kind: Kind,
+    pub(crate) kind: Kind,
 }
 
 #[derive(Clone)]
-enum Kind {
+pub(crate) enum Kind {
     Rust(Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>),
     Command(String),
     Llvm(Regalloc),
     Optimal,
+}
+
+/// All that the harness needs to know of a contender before it is started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// It allocates the case as it is given.
+    Allocator,
+    /// It does so at the least cost, and the others are measured against it.
+    Optimum,
+    /// It is slow to start, so it gets cases in batches. It allocates code of its own with
+    /// registers of its own, so its costs compare only with another compiler's.
+    Compiler,
 }
 
 impl Contender {
@@ -50,7 +57,7 @@ impl Contender {
 
     /// The search for the allocation of least cost. Where it proves none, its result is unknown.
     pub fn optimal() -> Self {
-        Self { name: optimal::NAME.into(), kind: Kind::Optimal }
+        Self { name: optimum::NAME.into(), kind: Kind::Optimal }
     }
 
     /// Linear scan, greedy and PBQP.
@@ -58,19 +65,28 @@ impl Contender {
         vec![Self::new(LinearScan::default), Self::new(Greedy::default), Self::new(Pbqp::default)]
     }
 
+    /// All that `--allocator` knows by name.
+    fn built_in() -> Vec<Self> {
+        let mut all = Self::defaults();
+        all.push(Self::optimal());
+        for algorithm in [Algorithm::Ion, Algorithm::Fastalloc] {
+            all.push(Self::new(move || Regalloc2::new(algorithm)));
+        }
+        all.extend(Regalloc::iter().map(Self::llvm));
+        all
+    }
+
     /// The allocator that `--allocator` knows by this name. Those in `own` come first.
     pub fn named(name: &str, own: &[Self]) -> Result<Self, Error> {
         if let Some(command) = name.strip_prefix("cmd:") {
             return Ok(Self::command(command));
         }
-        let regalloc2 = [Algorithm::Ion, Algorithm::Fastalloc]
-            .map(|algorithm| Self::new(move || Regalloc2::new(algorithm)));
-        let llvm: Vec<Self> = Regalloc::iter().map(Self::llvm).collect();
-        let all = [own, &Self::defaults(), &[Self::optimal()], &regalloc2, &llvm].concat();
-        all.iter().find(|known| known.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
-            let names: Vec<_> = all.iter().map(Self::name).chain(["cmd:COMMAND"]).collect();
-            Error::unknown_name("allocator", name, &names)
-        })
+        let all = [own, &Self::built_in()].concat();
+        if let Some(known) = all.iter().find(|known| known.name.eq_ignore_ascii_case(name)) {
+            return Ok(known.clone());
+        }
+        let names: Vec<_> = all.iter().map(Self::name).chain(["cmd:COMMAND"]).collect();
+        Err(Error::unknown_name("allocator", name, &names))
     }
 
     /// The name that reports show, and that `--allocator` takes.
@@ -78,25 +94,14 @@ impl Contender {
         &self.name
     }
 
-    pub(crate) fn is_llvm(&self) -> bool {
-        matches!(self.kind, Kind::Llvm(_))
-    }
-
-    pub(crate) fn is_optimal(&self) -> bool {
-        matches!(self.kind, Kind::Optimal)
-    }
-
-    pub(crate) fn start(&self, setup: &Setup) -> Result<Runner, Error> {
-        Ok(match &self.kind {
-            Kind::Rust(make) => {
-                Runner::Plain(Box::new(Isolated::new(make.clone(), setup.limits)), VecDeque::new())
-            }
-            Kind::Command(command) => {
-                Runner::Plain(Box::new(External::start(command, setup.limits)?), VecDeque::new())
-            }
-            Kind::Llvm(regalloc) => Runner::Llvm(LlvmAllocator::new(setup.find_llc()?, *regalloc)),
-            Kind::Optimal => Runner::Optimal(Search::new(setup)),
-        })
+    /// How the harness must treat it.
+    #[doc(hidden)]
+    pub fn nature(&self) -> Nature {
+        match self.kind {
+            Kind::Rust(_) | Kind::Command(_) => Nature::Allocator,
+            Kind::Optimal => Nature::Optimum,
+            Kind::Llvm(_) => Nature::Compiler,
+        }
     }
 }
 

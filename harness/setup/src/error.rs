@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use regproof_ir::ReadError;
+use regproof_ir::{Invalid, ReadError};
 use regproof_process::StartError;
 
 /// Bad usage, bad input or a bad set-up. A fault of an allocator is never one of these.
@@ -46,6 +46,8 @@ pub enum Error {
     NoAssembly(String, String),
     #[error("error: the case can't be exported: {0}")]
     Export(String),
+    #[error("error: the case is not valid: {0}")]
+    Invalid(#[from] Invalid),
 }
 
 impl Error {

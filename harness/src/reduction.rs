@@ -5,11 +5,12 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Case, Verdict};
-use regproof_regalloc2::Exported;
+use regproof_setup::foreign;
 
-use crate::cause::Symptom;
+use crate::cause::Cause;
+use crate::finding::UNSAVED;
 use crate::worker::Worker;
-use crate::{Error, Finding, Setup, files};
+use crate::{Error, Finding, Setup, files, input, reduce};
 
 /// What a reduction keeps.
 #[derive(Clone, Debug)]
@@ -40,6 +41,7 @@ impl Reduction {
         test: &Test,
         time: Option<Duration>,
     ) -> Result<Self, Error> {
+        case.function.validate(&case.machine)?;
         let deadline = time.and_then(|time| Instant::now().checked_add(time));
         let case = &Case::new(case.machine.clone(), case.function.clone());
         match test {
@@ -57,23 +59,26 @@ impl Reduction {
         self.finding.as_ref().map_or_else(|| self.case.to_text(), Finding::file_text)
     }
 
-    /// Writes the case: as JSON to a `.json` file, as a dump for `regalloc2-tool` to a `.bin` file,
-    /// and as text to any other. A failure of LLVM gets a `.mir` test beside it, or in its place.
+    /// Writes the case: as JSON to a `.json` file, as an allocator's binary dump to a `.bin` file,
+    /// and as text to any other. A compiler's failure gets the compiler's own test beside it, or in
+    /// its place if the path has that test's extension.
     pub fn save(&mut self, path: &Path, setup: &Setup) -> Result<(), Error> {
+        let extension = input::extension(path);
         if let Some(finding) = &mut self.finding {
             finding.locate(path, setup);
-            finding.save_mir(path)?;
+            finding.save_attachment(path)?;
+            if finding.attachment.as_ref().is_some_and(|test| test.extension == extension) {
+                return Ok(());
+            }
         }
-        let bytes = match &*crate::input::extension(path) {
-            "bin" => Exported::checked(&self.case.machine, &self.case.function)
-                .map_err(|error| Error::Export(error.to_string()))?
-                .dump
-                .to_bincode(),
+        if let Some((_, compiler)) = foreign::ATTACHMENTS.iter().find(|(its, _)| *its == extension)
+        {
+            let format = extension.to_ascii_uppercase();
+            return Err(Error::Export(format!("only a failure of {compiler} has {format}")));
+        }
+        let bytes = match &*extension {
+            "bin" => foreign::to_binary(&self.case)?,
             "json" => Case::from_text("reduced", &self.to_text())?.0.to_json().into(),
-            "mir" => match self.finding.as_ref().and_then(|finding| finding.mir.as_ref()) {
-                Some(_) => return Ok(()),
-                None => return Err(Error::Export("only a failure of LLVM has MIR".into())),
-            },
             _ => self.to_text().into(),
         };
         files::write_whole(path, &bytes)
@@ -96,12 +101,9 @@ fn by_failure(case: &Case, setup: &Setup, deadline: Option<Instant>) -> Result<R
         }
         _ => {}
     }
-    let symptom = Symptom::of(&judgement);
     let (reduced, judgement) = worker.reduce(0, case, judgement, deadline);
-    let mut finding =
-        worker.finding(0, reduced.clone(), judgement, crate::finding::UNSAVED, |case| {
-            symptom.cause(case)
-        });
+    let cause = Cause::of(&judgement.symptom, &reduced).to_string();
+    let mut finding = worker.finding(0, reduced.clone(), judgement, UNSAVED, cause);
     finding.origin = case.function.name.to_string();
     Ok(Reduction { case: reduced, finding: Some(finding) })
 }
@@ -129,7 +131,7 @@ fn by_command(case: &Case, command: &str, out_of_time: &dyn Fn() -> bool) -> Res
         return Err(Error::NothingToReduce(why.trim_end().into()));
     }
     let mut error = None;
-    let reduced = super::reduce(case, out_of_time, &mut |candidate, _| match run(candidate) {
+    let reduced = reduce::reduce(case, out_of_time, &mut |candidate, _| match run(candidate) {
         Ok(output) => output.status.success(),
         Err(failure) => {
             error.get_or_insert(failure);

@@ -1,0 +1,90 @@
+//! Starts contenders as backends.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use regproof_ir::backend::Backend;
+use regproof_ir::{Allocation, Case, Site};
+use regproof_llvm::{Driver, Llc};
+use regproof_oracle::{Outcome, Subject, checker};
+use regproof_process::{External, Isolated, Limits};
+
+use crate::contender::{Contender, Kind};
+use crate::error::Error;
+use crate::optimum::Search;
+
+/// The settings of a run that backends depend on.
+pub struct Options<'a> {
+    /// What an allocator may take.
+    pub limits: Limits,
+    /// Z3's resource limit for the optimum of one function.
+    pub optimum_limit: u64,
+    /// The llc, unless it is the newest on `PATH`.
+    pub llc: Option<&'a Path>,
+    /// Whether the results will be run on a processor.
+    pub executes: bool,
+    /// Set when the run is to end early.
+    pub stop: &'a Arc<AtomicBool>,
+}
+
+impl Options<'_> {
+    /// The llc that the settings mean.
+    pub fn find_llc(&self) -> Result<Llc, Error> {
+        if self.executes {
+            return Err(Error::ExecOfMir);
+        }
+        let mut llc = Llc::find(self.llc)?;
+        llc.timeout = self.limits.timeout;
+        Ok(llc)
+    }
+}
+
+/// Starts the backends of one worker, and holds what they share.
+pub struct Starter<'a> {
+    options: Options<'a>,
+    llvm: Option<Rc<Driver>>,
+}
+
+impl<'a> Starter<'a> {
+    /// A starter that has started nothing.
+    pub fn new(options: Options<'a>) -> Self {
+        Self { options, llvm: None }
+    }
+
+    /// Starts a contender.
+    pub fn start(&mut self, contender: &Contender) -> Result<Box<dyn Backend>, Error> {
+        let limits = self.options.limits;
+        Ok(match &contender.kind {
+            Kind::Rust(make) => Box::new(Isolated::new(make.clone(), limits)),
+            Kind::Command(command) => Box::new(External::start(command, limits)?),
+            Kind::Llvm(regalloc) => Box::new(self.llvm()?.allocator(*regalloc)),
+            // Z3 can't run in a forked child, and keeps to a limit by itself.
+            Kind::Optimal => {
+                Box::new(Search::new(self.options.optimum_limit, self.options.stop.clone()))
+            }
+        })
+    }
+
+    fn llvm(&mut self) -> Result<&Rc<Driver>, Error> {
+        let driver = match self.llvm.take() {
+            Some(driver) => driver,
+            None => Driver::new(self.options.find_llc()?, referee),
+        };
+        Ok(self.llvm.insert(driver))
+    }
+}
+
+/// Where the checker faults an allocation. An adapter depends on no oracle, so it is lent this to
+/// choose among the readings of a compiler's output.
+pub fn referee(case: &Case, allocation: &Allocation) -> Option<Site> {
+    let subject = match Subject::new(&case.machine, &case.function, allocation) {
+        Ok(subject) => subject,
+        Err(fault) => return Some(fault.site()),
+    };
+    match checker::check(&subject) {
+        Outcome::Wrong(fault) => Some(fault.site()),
+        Outcome::Right | Outcome::Unknown(_) | Outcome::Inconsistent(_) => None,
+    }
+}

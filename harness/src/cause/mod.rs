@@ -1,0 +1,17 @@
+//! Why a result failed, in terms that are the same for every hit of one bug.
+//!
+//! A crash says where it happened. A wrong allocation or a refusal does not, so each is reduced,
+//! and known by the most particular thing that its reduced case still needs. A cause depends on
+//! nothing but the case and the allocator, so shards, and runs on different days, agree on it.
+//!
+//! The words that these types print are stored in campaigns and baselines, and must not change.
+
+mod crash;
+mod gist;
+mod needs;
+mod symptom;
+
+pub use crash::CrashSite;
+pub use gist::Gist;
+pub use needs::Cause;
+pub use symptom::Symptom;

@@ -1,0 +1,61 @@
+//! What shows of a failure before it is reduced.
+
+use regproof_ir::{Features, Rule};
+
+use super::crash::CrashSite;
+use super::gist::Gist;
+
+/// How a result failed. A reduction must keep it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Symptom {
+    /// The result is verified.
+    #[error("")]
+    Nothing,
+    /// The allocation breaks this rule.
+    #[error("{0}")]
+    Broken(Rule),
+    /// A compiler's code breaks this rule, at an instruction that has something particular.
+    #[error("{rule}, with {circumstance}")]
+    BrokenWith { rule: Rule, circumstance: String },
+    /// The fault shows on the processor, and not in the model.
+    #[error("{0}, on the processor alone")]
+    OnProcessor(Rule),
+    #[error("can't allocate")]
+    GaveUp,
+    #[error("no answer in time")]
+    TimedOut,
+    #[error("{0}")]
+    Crashed(CrashSite),
+    /// The case has these features, which the allocator does not declare.
+    #[error("the allocator does not take {0}")]
+    NotTaken(Features),
+    /// An allocator, an adapter or an oracle gives a reason of its own.
+    #[error("{0}")]
+    Stated(Gist),
+    #[error("the allocator did not run")]
+    NotRun,
+    #[error("the case is not valid")]
+    InvalidCase,
+    /// The allocator failed, and no allocation is known to exist.
+    #[error("the function may have no allocation")]
+    NoWitness,
+    #[error("no oracle was asked")]
+    NoOracle,
+    #[error("_ finds the allocation right, and _ finds it wrong")]
+    OraclesDiffer,
+    #[error("Z3's limit came before the optimum")]
+    SearchLimit,
+    /// The cheapest allocation does not cost what the search says.
+    #[error("the optimum misses its bound")]
+    MissedBound,
+    /// There seems to be a fault, in the work of this pass.
+    #[error("{0} may do more than the model knows of")]
+    UnmodelledPass(String),
+}
+
+impl Symptom {
+    /// Whether it takes a reduction to tell one bug with this symptom from another.
+    pub fn is_vague(&self) -> bool {
+        matches!(self, Self::Broken(_) | Self::GaveUp)
+    }
+}

@@ -1,0 +1,151 @@
+//! The seam between the harness and whatever is under test.
+//!
+//! A Rust allocator, a command, the search for the optimum and a whole compiler are each a
+//! [`Backend`]. A backend never judges: it hands over what must be judged, and what a bug report
+//! needs. This module is for regproof's own crates, and may change in any release.
+
+use std::time::{Duration, Instant};
+
+use crate::allocation::Allocation;
+use crate::case::Case;
+pub use crate::failure::{Crash, End, Failure, Refusal};
+use crate::fault::Fault;
+use crate::features::Features;
+
+/// Something under test. Each worker starts one of its own.
+pub trait Backend {
+    /// The name by which `expect` lines know it.
+    fn name(&self) -> String;
+
+    /// What its input may contain. It is given no case that needs more.
+    fn features(&self) -> Features;
+
+    /// One answer for each of these valid cases, in their order. A case that fails must not cost
+    /// the others their answers.
+    fn answer(&mut self, cases: &[&Case]) -> Vec<Answer>;
+
+    /// The case under any limits that the backend has and the machine has not. To give up on a
+    /// case is a finding only if this one has an allocation too.
+    fn narrow(&self, _case: &Case) -> Option<Narrowed> {
+        None
+    }
+}
+
+/// A case under a backend's own limits.
+pub struct Narrowed {
+    /// The case.
+    pub case: Case,
+    /// The refusal that giving up amounts to if it has no allocation.
+    pub otherwise: Refusal,
+}
+
+/// What a backend did with one function.
+pub struct Answer {
+    /// What must be judged, or why there is nothing.
+    pub result: Result<Allocated, Failure>,
+    /// The time that it took, or its share of a batch's.
+    pub time: Duration,
+    /// Makes the file that a bug report needs besides the case, if there is one.
+    pub reproducer: Option<Box<dyn Reproducer>>,
+}
+
+impl Answer {
+    /// The answer of an allocator that works on the case as it is.
+    pub fn timed(allocate: impl FnOnce() -> Result<Allocation, Failure>) -> Self {
+        let start = Instant::now();
+        let result = allocate().map(Allocated::AsGiven);
+        Self { result, time: start.elapsed(), reproducer: None }
+    }
+
+    /// The answer when nothing was run.
+    pub fn failed(failure: Failure) -> Self {
+        Self { result: Err(failure), time: Duration::ZERO, reproducer: None }
+    }
+}
+
+/// A function with an allocation, as it must be judged.
+pub enum Allocated {
+    /// An allocation of the case that was given.
+    AsGiven(Allocation),
+    /// The same, with the claim that it has this cost and that none has less.
+    Cheapest {
+        /// The allocation.
+        allocation: Allocation,
+        /// Its cost.
+        cost: u64,
+    },
+    /// A compiler allocated code of its own, which has been translated back into a case.
+    Translated(Box<Translated>),
+}
+
+/// A function from before and after a compiler's pass, as a case and an allocation.
+pub struct Translated {
+    /// The function from before.
+    pub case: Case,
+    /// What the pass made of it.
+    pub allocation: Allocation,
+    /// Leads from the case back to the compiler's code.
+    pub listing: Box<dyn Listing>,
+    /// What the compiler's own verifier holds against the result.
+    pub complaint: Option<Crash>,
+    /// The pass, if it may do more than the model knows of. A fault is then not sure to be a bug.
+    pub unmodelled_pass: Option<String>,
+}
+
+/// A compiler's own text of a translated function.
+pub trait Listing {
+    /// Puts a fault of the translated case in the compiler's terms.
+    fn explain(&self, case: &Case, fault: &Fault) -> Explanation;
+}
+
+/// A fault in a compiler's terms.
+pub struct Explanation {
+    /// One sentence.
+    pub message: String,
+    /// The same, drawn on the compiler's code.
+    pub drawn: String,
+    /// What tells this fault from others of its rule, if that shows without a reduction.
+    pub circumstance: Option<String>,
+}
+
+/// Makes a test that shows a failure with the compiler alone. That is costly, so it is asked only
+/// for findings.
+pub trait Reproducer {
+    /// The test, with `remarks` as its comments.
+    fn attachment(&self, remarks: &str) -> Attachment;
+}
+
+/// A file that is saved beside a finding's case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attachment {
+    /// The extension of its name, without the dot.
+    pub extension: &'static str,
+    /// Its text.
+    pub text: String,
+}
+
+/// A function of a user's file that a compiler has been through. Translating it waits for the
+/// call, so that the functions of a file are judged in parallel and are not all in memory at once.
+pub type PendingFunction = Box<dyn FnOnce() -> CompiledFunction + Send>;
+
+/// What a compiler did with one function of a user's file.
+pub struct CompiledFunction {
+    /// The function's name.
+    pub name: String,
+    /// The target's name.
+    pub target: String,
+    /// The number of its instructions.
+    pub instructions: usize,
+    /// One for each pass that was asked for.
+    pub passes: Vec<PassAnswer>,
+}
+
+/// What one pass did with a function.
+pub struct PassAnswer {
+    /// The name that reports show.
+    pub pass: String,
+    /// The flags of regproof that run the same pass on the reproducer.
+    pub replay_flags: Vec<String>,
+    /// The answer.
+    pub answer: Answer,
+}
