@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Expectation, Verdict};
+use regproof_setup::start_fork_servers;
 use serde::Serialize;
 
 use crate::finding::OWN;
@@ -64,9 +65,16 @@ impl Check {
     pub fn run(&self) -> Result<Checked, Error> {
         let (files, start, mut checked) =
             (input::find(&self.paths)?, Instant::now(), Checked::default());
+        // Which of these the `expect` lines name is known only once the workers have started.
+        let built_in = if self.expect { Contender::built_in() } else { Vec::new() };
+        let _fork_servers = start_fork_servers(&built_in)?;
         let begin = || {
-            let (mut worker, files) = (Worker::start(&self.setup)?, &files);
-            Ok(move |number: u64| Some(self.file(&mut worker, files.get(number as usize)?)))
+            let mut worker = Worker::start(&self.setup)?;
+            let files = &files;
+            let built_in = &built_in;
+            Ok(move |number: u64| {
+                Some(self.file(&mut worker, files.get(number as usize)?, built_in))
+            })
         };
         ordered::run(&self.setup, 0, 1, begin, |report| {
             match report {
@@ -80,7 +88,12 @@ impl Check {
         Ok(checked)
     }
 
-    fn file(&self, worker: &mut Worker, path: &Path) -> Result<Report, Error> {
+    fn file(
+        &self,
+        worker: &mut Worker,
+        path: &Path,
+        built_in: &[Contender],
+    ) -> Result<Report, Error> {
         let (mut input, mut results) = (Input::read(path)?, Vec::new());
         self.setup.judge.require(&input.case.machine)?;
         let own = input.is_allocated() && !self.reallocate;
@@ -95,7 +108,7 @@ impl Check {
         for name in
             named.filter(|name| self.expect && !done.contains(name) && !name.starts_with("cmd:"))
         {
-            let contender = Contender::named(name, &[]).map_err(|_| {
+            let contender = Contender::named(name, built_in).map_err(|_| {
                 crate::files::bad(
                     path,
                     format_args!(

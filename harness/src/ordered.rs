@@ -8,6 +8,8 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use regproof_setup::start_fork_servers;
+
 use crate::{Error, Setup};
 
 struct Queue<T, R> {
@@ -47,6 +49,7 @@ pub(crate) fn run<T: Send, W: FnMut(u64) -> Option<T>>(
         }
         Ok(())
     };
+    let _fork_servers = start_fork_servers(setup.allocators.iter().chain(&setup.reference))?;
     let outcomes = setup.pool()?.broadcast(|_| {
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         ended.fetch_or(!matches!(result, Ok(Ok(()))), Ordering::Relaxed);

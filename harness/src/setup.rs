@@ -10,7 +10,7 @@ use regproof_setup::{Limits, Nature, Options, optimum};
 
 use crate::{Cases, Contender, Error, Judge};
 
-/// The stack of each worker, which an allocator's forked child inherits.
+/// The stack of each worker.
 const STACK_BYTES: usize = 16 << 20;
 
 /// How many cases go to one run of a compiler, or of the assembler.

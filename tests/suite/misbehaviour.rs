@@ -1,6 +1,8 @@
 //! Whatever an allocator does becomes a finding with its case, and the run goes on.
 
 use std::hint::black_box;
+use std::num::NonZero;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use regproof::ir::{Case, Location, Reg, Verdict};
@@ -94,6 +96,32 @@ fn printing_is_no_fault_in_process() {
     let print: Fault =
         |_, _| std::io::Write::write_all(&mut std::io::stdout(), &[0xff; 200_000]).unwrap();
     planted::campaign(print, 12).run().unwrap().assert_verified();
+}
+
+/// Each death makes a worker ask for a new child, and the lock is held from the first result on.
+#[test]
+fn no_child_inherits_a_lock_that_a_worker_holds() {
+    static LOCK: Mutex<()> = Mutex::new(());
+    let fault: Fault = |function, _| {
+        assert!(LOCK.try_lock().is_ok(), "the lock is held");
+        if has_call(function) {
+            std::process::abort();
+        }
+    };
+    let mut campaign = planted::campaign(fault, 24);
+    campaign.setup.jobs = NonZero::new(2);
+    // After a time-out a worker tries a copy of this process as it is then.
+    campaign.setup.limits.timeout = Duration::from_secs(600);
+    let summary = campaign
+        .run_watched(&mut |_| {
+            if let Ok(guard) = LOCK.try_lock() {
+                std::mem::forget(guard);
+            }
+        })
+        .unwrap();
+    let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
+    assert!(finding.message.contains("SIGABRT") && finding.count > 4, "{finding:#?}");
+    assert_eq!(summary.results.get(Verdict::Verified), 24 - finding.count);
 }
 
 #[test]

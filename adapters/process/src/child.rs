@@ -1,205 +1,237 @@
 //! A child process that answers requests, watched for time and memory.
 //!
-//! Each child lives in a process group led by a watchdog: a shell that kills the group when its
-//! standard input closes. Only we hold the other end, so however we die, nothing is left behind.
+//! The child may do anything: stop reading, print without end, or die in the middle of a reply. So
+//! our ends of its pipes never block, and the limits are checked at least once a [`TICK`].
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, getpgid};
+use nix::unistd::Pid;
 use regproof_ir::backend::{Crash, End, Failure};
+use smallvec::SmallVec;
 
-/// How much of what a child printed goes into a message.
-const TAIL_BYTES: usize = 4096;
+use crate::framing::Framing;
+use crate::group::Group;
+use crate::last_words::LastWords;
+use crate::memory;
+use crate::process::{OwnChild, Process};
+
 const MAX_REPLY_BYTES: usize = 256 << 20;
-/// How often a child is checked for its life and its memory.
+
+/// The most that is read from a pipe between two checks of the limits.
+const MAX_READ_BYTES: usize = 1 << 20;
+
+/// How often a child is checked for its time and its memory.
 const TICK: Duration = Duration::from_millis(100);
+
+/// How long a child that has closed its output gets to end, and how often it is looked at.
+const TIME_TO_END: Duration = Duration::from_secs(1);
+const PAUSE_WHILE_ENDING: Duration = Duration::from_millis(1);
 
 /// The child's ends of its three pipes.
 pub struct Ends {
     pub requests: PipeReader,
     pub replies: PipeWriter,
-    pub noise: PipeWriter,
+    /// For all else that it prints.
+    pub log: PipeWriter,
 }
 
-/// A process group, which is killed when this is dropped.
-struct Group(std::process::Child);
-
-impl Group {
-    fn new() -> io::Result<Self> {
-        let mut watchdog = Command::new("sh");
-        watchdog.args(["-c", "read _; kill -KILL 0"]).process_group(0);
-        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        watchdog.spawn().map(Self)
-    }
-
-    fn id(&self) -> Pid {
-        Pid::from_raw(self.0.id() as i32)
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let _ = killpg(self.id(), Signal::SIGKILL);
-        let _ = self.0.wait();
-    }
-}
-
+/// A running child. Dropping this kills it, and all that it has started.
 pub struct Child {
     group: Group,
-    /// Until it has been waited for.
-    pid: Option<Pid>,
+    process: Box<dyn Process>,
     requests: PipeWriter,
     replies: PipeReader,
     /// Until the child closes it.
-    noise: Option<PipeReader>,
-    tail: Vec<u8>,
+    log: Option<PipeReader>,
+    last_words: LastWords,
     max_memory: u64,
-    /// What a forked child held from the start, as our copy.
+    /// What a forked child held from the start, as our copy. It is not charged for that.
     inherited_memory: u64,
-    last_check: Instant,
+    last_weighed: Instant,
 }
 
 impl Child {
-    /// `launch` starts the process, in the group that it is given.
-    pub fn start(
+    /// `launch` starts the process, which must be in the given group by the time that it returns.
+    pub fn start<P: Process + 'static>(
         max_memory: u64,
-        launch: impl FnOnce(Pid, Ends) -> io::Result<Pid>,
+        launch: impl FnOnce(Pid, Ends) -> io::Result<P>,
     ) -> io::Result<Self> {
         let group = Group::new()?;
         let (their_requests, requests) = io::pipe()?;
-        let ((replies, their_replies), (noise, their_noise)) = (io::pipe()?, io::pipe()?);
-        for ours in [requests.as_fd(), replies.as_fd(), noise.as_fd()] {
+        let (replies, their_replies) = io::pipe()?;
+        let (log, their_log) = io::pipe()?;
+        for ours in [requests.as_fd(), replies.as_fd(), log.as_fd()] {
             fcntl(ours, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
-        let ends = Ends { requests: their_requests, replies: their_replies, noise: their_noise };
-        let pid = launch(group.id(), ends)?;
+        let ends = Ends { requests: their_requests, replies: their_replies, log: their_log };
+        let process = launch(group.id(), ends)?;
         Ok(Self {
             group,
-            pid: Some(pid),
+            inherited_memory: memory::held_by(process.id()),
+            process: Box::new(process),
             requests,
             replies,
-            noise: Some(noise),
-            tail: Vec::new(),
+            log: Some(log),
+            last_words: LastWords::default(),
             max_memory,
-            inherited_memory: private_memory(pid.as_raw()),
-            last_check: Instant::now(),
+            last_weighed: Instant::now(),
         })
     }
 
-    /// Sends a request, and reads until `is_whole` accepts the reply. It is given all that has
-    /// come, and how much of that it has seen before. After an error the child is of no more use.
+    /// Starts a shell command, with the three pipes as its standard streams.
+    pub fn shell(command: &str, max_memory: u64) -> io::Result<Self> {
+        Self::start(max_memory, |group, ends| {
+            let shell = Command::new("sh")
+                // A run may meet thousands of crashes, and must not leave a core file for each.
+                .args(["-c", &format!("ulimit -c 0; {command}")])
+                .process_group(group.as_raw())
+                .stdin(ends.requests)
+                .stdout(ends.replies)
+                .stderr(ends.log)
+                .spawn()?;
+            Ok(OwnChild::new(Pid::from_raw(shell.id() as i32)))
+        })
+    }
+
+    /// Sends a request, and gives the bytes of the reply. After an error the child is of no more use.
     pub fn exchange(
         &mut self,
-        mut request: &[u8],
+        request: &[u8],
+        framing: Framing,
         timeout: Duration,
-        is_whole: impl Fn(&[u8], usize) -> bool,
     ) -> Result<Vec<u8>, Failure> {
-        let (start, mut reply) = (Instant::now(), Vec::new());
-        self.tail.clear();
+        let start = Instant::now();
+        let mut unsent = request;
+        let mut reply = Vec::new();
+        // What it printed about earlier functions says nothing of a death on this one.
+        self.last_words.clear();
         loop {
-            if !request.is_empty() {
-                match self.requests.write(request) {
-                    Ok(written) => request = &request[written..],
-                    Err(error) if is_transient(&error) => {}
-                    // It has stopped reading. What it says, or how it ends, tells why.
-                    Err(_) => request = &[],
-                }
-            }
-            let noisy = self.wait(!request.is_empty());
-            if noisy {
-                self.drain_noise();
-            }
+            unsent = self.send_some(unsent);
+            self.wait_for_pipes(unsent);
+
             let seen = reply.len();
-            let closed = read_available(&mut self.replies, &mut reply, 1 << 20);
-            if reply.len() > seen && is_whole(&reply, seen) {
+            let output = read_available(&mut self.replies, &mut reply);
+            if framing.is_whole(&reply, seen) {
                 self.check_memory()?;
                 return Ok(reply);
-            } else if reply.len() > MAX_REPLY_BYTES {
+            }
+            if reply.len() > MAX_REPLY_BYTES {
                 return Err(Crash::LongReply(MAX_REPLY_BYTES as u64).into());
-            } else if closed {
-                return Err(self.death());
-            } else if start.elapsed() > timeout {
-                // A process that it left behind may hold the pipe open.
-                return Err(self.status().map_or(Failure::TimedOut(timeout), |end| self.died(end)));
+            }
+            if output == Pipe::Closed {
+                let end = self.wait_for_end();
+                return Err(self.died(end));
+            }
+            if start.elapsed() > timeout {
+                // It may be dead all the same, if a process that it left behind holds the pipe open.
+                return Err(match self.process.exit() {
+                    Some(exit) => self.died(exit.into()),
+                    None => Failure::TimedOut(timeout),
+                });
             }
             self.check_memory()?;
         }
     }
 
-    /// Waits for something to do, and says whether there is noise to read.
-    fn wait(&self, to_write: bool) -> bool {
-        let mut fds = smallvec::SmallVec::<[PollFd; 3]>::new();
-        fds.extend(self.noise.iter().map(|noise| PollFd::new(noise.as_fd(), PollFlags::POLLIN)));
-        fds.push(PollFd::new(self.replies.as_fd(), PollFlags::POLLIN));
-        fds.extend(to_write.then(|| PollFd::new(self.requests.as_fd(), PollFlags::POLLOUT)));
-        poll(&mut fds, TICK.as_millis() as u16).is_ok()
-            && fds[0].any() == Some(true)
-            && self.noise.is_some()
+    /// Writes what the pipe has room for, and gives the rest.
+    fn send_some<'a>(&mut self, unsent: &'a [u8]) -> &'a [u8] {
+        if unsent.is_empty() {
+            return unsent;
+        }
+        match self.requests.write(unsent) {
+            Ok(written) => &unsent[written..],
+            Err(error) if is_transient(&error) => unsent,
+            // It has stopped reading. What it says, or how it ends, tells why.
+            Err(_) => &[],
+        }
     }
 
-    fn drain_noise(&mut self) {
-        self.noise.take_if(|noise| read_available(noise, &mut self.tail, 1 << 20));
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+    /// Waits at most a tick for one of the pipes to be ready. The log is read at once, or a child
+    /// that prints much would block.
+    fn wait_for_pipes(&mut self, unsent: &[u8]) {
+        let log_is_ready = {
+            let mut pipes = SmallVec::<[PollFd; 3]>::new();
+            pipes.push(PollFd::new(self.replies.as_fd(), PollFlags::POLLIN));
+            if !unsent.is_empty() {
+                pipes.push(PollFd::new(self.requests.as_fd(), PollFlags::POLLOUT));
+            }
+            let place_of_log = pipes.len();
+            if let Some(log) = &self.log {
+                pipes.push(PollFd::new(log.as_fd(), PollFlags::POLLIN));
+            }
+            // A wait that a signal cuts short finds nothing ready, and the caller comes again.
+            let _ = poll(&mut pipes, TICK.as_millis() as u16);
+            pipes.get(place_of_log).is_some_and(|log| log.any() == Some(true))
+        };
+        if log_is_ready {
+            self.read_log();
+        }
     }
 
-    fn check_memory(&mut self) -> Result<(), Failure> {
-        if self.last_check.elapsed() < TICK {
+    fn read_log(&mut self) {
+        let Some(log) = &mut self.log else { return };
+        let mut printed = Vec::new();
+        // A closed pipe is always ready, so to wait on one would be to spin.
+        if read_available(log, &mut printed) == Pipe::Closed {
+            self.log = None;
+        }
+        self.last_words.push(&printed);
+    }
+
+    /// Weighs the group at most once a tick, as that takes a walk through all processes.
+    fn check_memory(&mut self) -> Result<(), Crash> {
+        if self.last_weighed.elapsed() < TICK {
             return Ok(());
         }
-        self.last_check = Instant::now();
-        let held: u64 = members(self.group.id()).map(private_memory).sum();
-        match held.saturating_sub(self.inherited_memory) > self.max_memory {
-            true => Err(Crash::Memory(self.max_memory).into()),
-            false => Ok(()),
+        self.last_weighed = Instant::now();
+        let taken = memory::held_by_group(self.group.id()).saturating_sub(self.inherited_memory);
+        if taken > self.max_memory {
+            return Err(Crash::Memory(self.max_memory));
         }
+        Ok(())
     }
 
-    /// How the child ended, if it has.
-    fn status(&mut self) -> Option<End> {
-        let end = match waitpid(self.pid?, Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::Exited(_, code)) => End::Exited(code),
-            Ok(WaitStatus::Signaled(_, signal, _)) => End::Killed(signal.as_str()),
-            _ => return None,
-        };
-        self.pid = None;
-        Some(end)
-    }
-
-    /// The error for a child that has closed its output, as one does just before it ends.
-    fn death(&mut self) -> Failure {
-        let end = (0..1000).find_map(|_| {
-            self.status().or_else(|| {
-                self.drain_noise();
-                std::thread::sleep(Duration::from_millis(1));
-                None
-            })
-        });
-        self.died(end.unwrap_or(End::ClosedOutput))
+    /// How a child that has closed its output ends. The pipes of a dying process close a moment
+    /// before it can be reaped.
+    fn wait_for_end(&mut self) -> End {
+        // Pauses are counted, and not the clock, so that a stall of ours does not use up its time.
+        for _ in 0..TIME_TO_END.as_millis() / PAUSE_WHILE_ENDING.as_millis() {
+            if let Some(exit) = self.process.exit() {
+                return exit.into();
+            }
+            self.read_log();
+            thread::sleep(PAUSE_WHILE_ENDING);
+        }
+        End::ClosedOutput
     }
 
     fn died(&mut self, end: End) -> Failure {
-        self.drain_noise();
-        let said = String::from_utf8_lossy(&self.tail);
-        Crash::Died { end, last_words: said.trim().into() }.into()
+        self.read_log();
+        Crash::Died { end, last_words: self.last_words.text() }.into()
     }
 }
 
-impl Drop for Child {
-    fn drop(&mut self) {
-        let _ = killpg(self.group.id(), Signal::SIGKILL);
-        if let Some(pid) = self.pid {
-            // It may have left the group.
-            let _ = kill(pid, Signal::SIGKILL);
-            let _ = waitpid(pid, None);
-        }
+/// Whether more can come from a pipe.
+#[derive(PartialEq, Eq)]
+enum Pipe {
+    Open,
+    Closed,
+}
+
+/// Appends the bytes that are there now, up to [`MAX_READ_BYTES`].
+fn read_available(pipe: &mut PipeReader, into: &mut Vec<u8>) -> Pipe {
+    // `read_to_end` keeps what it has read when it meets an error, such as an empty pipe.
+    match pipe.take(MAX_READ_BYTES as u64).read_to_end(into) {
+        Ok(MAX_READ_BYTES) => Pipe::Open,
+        Err(error) if is_transient(&error) => Pipe::Open,
+        Ok(_) | Err(_) => Pipe::Closed,
     }
 }
 
@@ -207,27 +239,67 @@ fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-/// Appends up to `most` bytes that are there now, and says whether the pipe is closed.
-fn read_available(pipe: &mut PipeReader, into: &mut Vec<u8>, most: u64) -> bool {
-    match pipe.take(most).read_to_end(into) {
-        Ok(count) => (count as u64) < most,
-        Err(error) => !is_transient(&error),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Long enough for no test to reach it.
+    const AMPLE: Duration = Duration::from_secs(600);
+
+    fn shell(command: &str) -> Child {
+        Child::shell(command, u64::MAX).unwrap()
     }
-}
 
-fn members(group: Pid) -> impl Iterator<Item = i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(move |&pid| getpgid(Some(Pid::from_raw(pid))) == Ok(group))
-}
+    /// How the child dies when it is sent a line, and its last words.
+    fn death(mut child: Child) -> (End, String) {
+        match child.exchange(b"request\n", Framing::Lines, AMPLE) {
+            Err(Failure::Crashed(Crash::Died { end, last_words })) => (end, last_words),
+            other => panic!("it did not die: {other:?}"),
+        }
+    }
 
-/// The resident bytes of a process that no file backs.
-fn private_memory(pid: i32) -> u64 {
-    let text = std::fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
-    let pages: Vec<u64> = text.split_whitespace().filter_map(|field| field.parse().ok()).collect();
-    let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten();
-    match pages[..] {
-        [_, resident, shared, ..] => resident.saturating_sub(shared) * page.unwrap_or(4096) as u64,
-        _ => 0,
+    #[test]
+    fn a_request_may_be_larger_than_a_pipe() {
+        let mut request = vec![b'x'; 3 * MAX_READ_BYTES];
+        request.push(b'\n');
+        assert!(shell("cat").exchange(&request, Framing::Lines, AMPLE).unwrap() == request);
+    }
+
+    #[test]
+    fn an_exit_comes_with_its_status_and_last_words() {
+        let child = shell("printf 'half a reply'; echo ' out of cheese ' >&2; exit 3");
+        assert_eq!(death(child), (End::Exited(3), "out of cheese".into()));
+    }
+
+    #[test]
+    fn a_signal_is_named() {
+        assert_eq!(death(shell("kill -KILL $$")), (End::Killed("SIGKILL"), String::new()));
+    }
+
+    #[test]
+    fn last_words_follow_a_log_that_is_larger_than_a_pipe() {
+        let (_, words) = death(shell("yes chatter | head -n 50000 >&2; echo the end >&2"));
+        assert!(words.ends_with("chatter\nthe end") && words.len() < 5000, "{words}");
+    }
+
+    #[test]
+    fn last_words_are_about_the_last_request() {
+        let mut child = shell("read _; echo old >&2; echo reply; read _; echo new >&2");
+        child.exchange(b"request\n", Framing::Lines, AMPLE).unwrap();
+        // The log can arrive after the wait that the reply ends.
+        child.read_log();
+        assert_eq!(death(child), (End::Exited(0), "new".into()));
+    }
+
+    #[test]
+    fn a_child_may_close_its_output_and_live() {
+        let child = shell("echo going quiet >&2; exec sleep 1000 >&-");
+        assert_eq!(death(child), (End::ClosedOutput, "going quiet".into()));
+    }
+
+    #[test]
+    fn silence_is_a_time_out() {
+        let silence = shell("sleep 1000").exchange(b"request\n", Framing::Lines, Duration::ZERO);
+        assert!(matches!(silence, Err(Failure::TimedOut(Duration::ZERO))), "{silence:?}");
     }
 }

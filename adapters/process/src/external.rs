@@ -1,32 +1,49 @@
-//! An allocator in any language: a long-lived command that speaks JSON lines.
+//! regproof's end of the `cmd:` protocol: a long-lived command, in any language, as an allocator.
+//!
+//! Nothing that the command writes is trusted. It is asked again only after a reply that keeps to
+//! the protocol, so a late reply can't be taken for that to a later request.
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nix::unistd::Pid;
 use regproof_ir::backend::{self, Backend, Crash, Failure, Refusal};
-use regproof_ir::{Allocation, Case, Feature, Features, Function, Machine, suggest, syntax};
+use regproof_ir::{Allocation, Case, Feature, Features, Machine, suggest, syntax};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::Limits;
-use super::child::Child;
-use super::protocol::{Answer, Capabilities, Hello, MachineTables, Reply, Request, VERSION};
+use crate::child::Child;
+use crate::framing::{Framing, to_line};
+use crate::limits::Limits;
+use crate::machine_tables::MachineTables;
+use crate::protocol::{Answer, Capabilities, Hello, Reply, Request, VERSION};
 
-/// A command gets this many time limits to start in, as it may be `cargo run` or a JVM.
-const LIMITS_TO_START: u32 = 15;
-const CACHED_MACHINES: usize = 16;
-const QUOTED_CHARS: usize = 200;
+/// A run on synthetic machines has a new one for each case, so they can't all be kept.
+const KEPT_MACHINES: usize = 16;
+
+/// How much of a line that can't be read goes into the message about it.
+const QUOTED_BYTES: usize = 200;
 
 /// A command that does not complete the handshake.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("`{command}` does not start as an allocator: {cause}")]
 pub struct StartError {
     command: String,
-    cause: String,
+    cause: StartCause,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+enum StartCause {
+    #[error("{0}")]
+    NoShell(Arc<io::Error>),
+    #[error("{0}")]
+    NoAnswer(Box<Failure>),
+    #[error("it speaks version {0} of the protocol, and this release speaks version {VERSION}")]
+    Version(u32),
+    #[error("no feature is named `{0}`{hint}", hint = nearest_feature(.0))]
+    UnknownFeature(String),
 }
 
 /// Runs a shell command as an allocator, and starts it again whenever it misbehaves.
@@ -35,73 +52,89 @@ pub struct External {
     limits: Limits,
     capabilities: Capabilities,
     features: Features,
+    /// Unless it has just misbehaved.
     child: Option<Child>,
-    requests: u64,
+    last_request_id: u64,
+    /// The JSON of each machine, by its id. Every request repeats it.
     machines: FxHashMap<u64, Box<RawValue>>,
 }
 
 impl External {
     /// Starts `command` with `sh -c`, and asks what it supports.
     pub fn start(command: &str, limits: Limits) -> Result<Self, StartError> {
-        let (child, capabilities) = shake_hands(command, limits)?;
-        let feature = |name: &String| {
-            name.parse::<Feature>().map_err(|_| {
-                let hint = suggest(name, Features::all().iter().map(|known| known.to_string()));
-                let cause = format!("no feature is named `{name}`{hint}");
-                StartError { command: command.into(), cause }
-            })
-        };
+        let failed = |cause| StartError { command: command.into(), cause };
+        let (child, capabilities) = shake_hands(command, limits).map_err(failed)?;
+        let features = parse_features(&capabilities.features).map_err(failed)?;
         Ok(Self {
             command: command.into(),
             limits,
-            features: capabilities.features.iter().map(feature).collect::<Result<_, _>>()?,
             capabilities,
+            features,
             child: Some(child),
-            requests: 0,
+            last_request_id: 0,
             machines: FxHashMap::default(),
         })
     }
-}
 
-fn shake_hands(command: &str, limits: Limits) -> Result<(Child, Capabilities), StartError> {
-    let failed = |cause: String| StartError { command: command.into(), cause };
-    let mut child = Child::start(limits.memory, |group, ends| {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("ulimit -c 0; {command}")]).process_group(group.as_raw());
-        shell.stdin(ends.requests).stdout(ends.replies).stderr(ends.noise);
-        shell.spawn().map(|child| Pid::from_raw(child.id() as i32))
-    })
-    .map_err(|error| failed(error.to_string()))?;
-    let timeout = limits.timeout.saturating_mul(LIMITS_TO_START);
-    let capabilities: Capabilities = ask(&mut child, &Hello { protocol: VERSION }, timeout)
-        .map_err(|error| failed(error.to_string()))?;
-    match capabilities.protocol {
-        VERSION => Ok((child, capabilities)),
-        other => Err(failed(format!(
-            "it speaks version {other} of the protocol, and this release speaks version {VERSION}"
-        ))),
+    fn allocate(&mut self, case: &Case) -> Result<Allocation, Failure> {
+        // The child is put back only after a proper reply. Any other way out of here kills it.
+        let mut child = match self.child.take() {
+            Some(child) => child,
+            None => self.start_again()?,
+        };
+        let timeout = self.limits.time_for(&case.function);
+        self.last_request_id += 1;
+        let request = Request {
+            id: self.last_request_id,
+            machine: self.tables_of(&case.machine),
+            function: syntax::Function::describe(&case.machine, &case.function, true),
+        };
+        let reply: Reply = ask(&mut child, &request, timeout)?;
+        if reply.id != request.id {
+            let how = "its reply has the id of another request";
+            return Err(Crash::BrokeProtocol(how.into()).into());
+        }
+        self.child = Some(child);
+        self.read_answer(reply.answer, case)
     }
-}
 
-fn broken(what: impl std::fmt::Display) -> Failure {
-    Crash::BrokeProtocol(what.to_string()).into()
-}
+    fn start_again(&self) -> Result<Child, Failure> {
+        match shake_hands(&self.command, self.limits) {
+            Ok((child, _)) => Ok(child),
+            Err(cause) => {
+                let error = StartError { command: self.command.clone(), cause };
+                Err(Failure::NotRun(error.to_string()))
+            }
+        }
+    }
 
-/// Sends a line, and reads the next one that is not blank.
-fn ask<T: DeserializeOwned>(
-    child: &mut Child,
-    message: &impl Serialize,
-    timeout: Duration,
-) -> Result<T, Failure> {
-    let mut line = serde_json::to_vec(message).expect("messages are plain data");
-    line.push(b'\n');
-    let reply = child.exchange(&line, timeout, |reply, seen| {
-        reply[seen..].contains(&b'\n') && reply.trim_ascii_start().contains(&b'\n')
-    })?;
-    serde_json::from_slice(&reply).map_err(|error| {
-        let start = &reply[..reply.len().min(QUOTED_CHARS)];
-        broken(format_args!("{error}\nits line starts {:?}", String::from_utf8_lossy(start).trim()))
-    })
+    fn tables_of(&mut self, machine: &Machine) -> &RawValue {
+        if self.machines.len() == KEPT_MACHINES {
+            self.machines.clear();
+        }
+        self.machines.entry(machine.id()).or_insert_with(|| {
+            to_raw_value(&MachineTables::of(machine)).expect("tables are plain data")
+        })
+    }
+
+    fn read_answer(&self, answer: Answer, case: &Case) -> Result<Allocation, Failure> {
+        let written = match answer {
+            Answer::Allocation(written) => written,
+            Answer::GaveUp(why) => return Err(Failure::GaveUp(why)),
+            Answer::Unsupported(what) => return Err(Failure::Refused(Refusal::Stated(what))),
+            Answer::Crash(words) => return Err(Crash::Reported(words).into()),
+            Answer::Malformed(why) => return Err(Failure::Malformed(why)),
+        };
+        let mut allocation = written
+            .read("the reply", &case.machine, &case.function)
+            .map_err(|error| Failure::Malformed(error.cause().into()))?;
+        // Many allocators leave the prologue to their compiler, so saves are asked only of those
+        // that offer them.
+        if !self.capabilities.saves && allocation.saves.is_empty() {
+            allocation.save_what_is_written(&case.machine, &case.function);
+        }
+        Ok(allocation)
+    }
 }
 
 impl Backend for External {
@@ -114,53 +147,116 @@ impl Backend for External {
     }
 
     fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
-        let answer =
-            |case: &&Case| backend::Answer::timed(|| self.allocate(&case.machine, &case.function));
-        cases.iter().map(answer).collect()
+        cases.iter().map(|case| backend::Answer::timed(|| self.allocate(case))).collect()
     }
 }
 
-impl External {
-    fn allocate(&mut self, machine: &Machine, function: &Function) -> Result<Allocation, Failure> {
-        let mut child = match self.child.take() {
-            Some(child) => child,
-            None => {
-                shake_hands(&self.command, self.limits)
-                    .map_err(|error| Failure::NotRun(error.to_string()))?
-                    .0
-            }
-        };
-        if self.machines.len() == CACHED_MACHINES {
-            self.machines.clear();
+/// Starts the command, and exchanges the first lines with it.
+fn shake_hands(command: &str, limits: Limits) -> Result<(Child, Capabilities), StartCause> {
+    let mut child =
+        Child::shell(command, limits.memory).map_err(|error| StartCause::NoShell(error.into()))?;
+    let hello = Hello { protocol: VERSION };
+    let capabilities: Capabilities = ask(&mut child, &hello, limits.time_to_start())
+        .map_err(|failure| StartCause::NoAnswer(failure.into()))?;
+    if capabilities.protocol != VERSION {
+        return Err(StartCause::Version(capabilities.protocol));
+    }
+    Ok((child, capabilities))
+}
+
+fn parse_features(names: &[String]) -> Result<Features, StartCause> {
+    let parse = |name: &String| {
+        name.parse::<Feature>().map_err(|_| StartCause::UnknownFeature(name.clone()))
+    };
+    names.iter().map(parse).collect()
+}
+
+fn nearest_feature(typed: &str) -> String {
+    suggest(typed, Features::all().iter().map(|feature| feature.to_string()))
+}
+
+/// Sends a line, and reads the next one that is not blank.
+fn ask<T: DeserializeOwned>(
+    child: &mut Child,
+    message: &impl Serialize,
+    timeout: Duration,
+) -> Result<T, Failure> {
+    let line = child.exchange(&to_line(message), Framing::Lines, timeout)?;
+    serde_json::from_slice(&line).map_err(|error| {
+        let start = String::from_utf8_lossy(&line[..line.len().min(QUOTED_BYTES)]);
+        Crash::BrokeProtocol(format!("{error}\nits line starts {:?}", start.trim())).into()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HELLO: &str = r#"{"protocol": 1, "name": "canned", "features": ["fixed"], "later": 0}"#;
+
+    /// A command that answers each line with the next of these.
+    fn canned(lines: &[&str]) -> Result<External, StartError> {
+        let command: String = lines.iter().map(|line| format!("read _; echo '{line}'; ")).collect();
+        let patient = Limits { timeout: Duration::from_secs(600), ..Limits::default() };
+        External::start(&command, patient)
+    }
+
+    fn case() -> Case {
+        let text = "regproof 1\nmachine x86-64\nfunction f convention sysv\nb0:\nret def v0:gr64";
+        Case::from_text("f", text).unwrap().0
+    }
+
+    fn failure(reply: &str) -> Failure {
+        canned(&[HELLO, reply]).unwrap().allocate(&case()).unwrap_err()
+    }
+
+    #[test]
+    fn the_handshake_gives_the_name_and_the_features() {
+        let external = canned(&[HELLO]).unwrap();
+        assert_eq!(external.name(), "canned");
+        assert_eq!(external.features(), Features::NONE.with([Feature::Fixed]));
+    }
+
+    #[test]
+    fn a_bad_handshake_has_its_cause() {
+        let cause = |line: &str| canned(&[line]).err().unwrap().cause;
+        assert!(matches!(cause("hello"), StartCause::NoAnswer(_)));
+        assert!(matches!(cause(&HELLO.replace('1', "9")), StartCause::Version(9)));
+        let mistyped = cause(&HELLO.replace("fixed", "fixd"));
+        assert_eq!(mistyped.to_string(), "no feature is named `fixd`; did you mean `fixed`?");
+    }
+
+    #[test]
+    fn each_answer_is_its_own_failure() {
+        let gave_up = failure(r#"{"id": 1, "gave_up": "why"}"#);
+        assert!(matches!(gave_up, Failure::GaveUp(why) if why == "why"));
+        let refused = failure(r#"{"id": 1, "unsupported": "what"}"#);
+        assert!(matches!(refused, Failure::Refused(Refusal::Stated(what)) if what == "what"));
+        let crashed = failure(r#"{"id": 1, "crash": "how"}"#);
+        assert!(matches!(crashed, Failure::Crashed(Crash::Reported(how)) if how == "how"));
+        let malformed = failure(r#"{"id": 1, "allocation": {"locations": [["nowhere"]]}}"#);
+        assert!(matches!(malformed, Failure::Malformed(why) if why.contains("nowhere")));
+    }
+
+    #[test]
+    fn a_reply_without_an_answer_or_to_another_request_breaks_the_protocol() {
+        for reply in ["rubbish", r#"{"id": 1}"#, r#"{"id": 2, "gave_up": "why"}"#] {
+            assert!(matches!(failure(reply), Failure::Crashed(Crash::BrokeProtocol(_))), "{reply}");
         }
-        let tables = self.machines.entry(machine.id()).or_insert_with(|| {
-            serde_json::value::to_raw_value(&MachineTables::of(machine)).expect("plain data")
-        });
-        self.requests += 1;
-        let request = Request {
-            id: self.requests,
-            machine: &**tables,
-            function: syntax::Function::describe(machine, function, true),
-        };
-        let Reply { id, answer } = ask(&mut child, &request, self.limits.time_for(function))?;
-        if id != request.id {
-            return Err(broken("its reply has the id of another request"));
-        }
-        self.child = Some(child);
-        match answer {
-            Answer::Allocation(stored) => {
-                let mut allocation = stored
-                    .read("the reply", machine, function)
-                    .map_err(|error| Failure::Malformed(error.cause().into()))?;
-                if !self.capabilities.saves && allocation.saves.is_empty() {
-                    allocation.save_what_is_written(machine, function);
-                }
-                Ok(allocation)
-            }
-            Answer::GaveUp(why) => Err(Failure::GaveUp(why)),
-            Answer::Unsupported(what) => Err(Failure::Refused(Refusal::Stated(what))),
-            Answer::Crash(message) => Err(Crash::Reported(message).into()),
-            Answer::Malformed(why) => Err(Failure::Malformed(why)),
-        }
+    }
+
+    #[test]
+    fn a_command_that_breaks_the_protocol_is_started_again() {
+        let mut external = canned(&[HELLO, r#"{"id": 2, "gave_up": "why"}"#]).unwrap();
+        assert!(matches!(external.allocate(&case()), Err(Failure::Crashed(_))));
+        assert!(matches!(external.allocate(&case()), Err(Failure::GaveUp(_))));
+    }
+
+    #[test]
+    fn saves_are_filled_in_unless_the_command_offers_them() {
+        let reply = r#"{"id": 1, "allocation": {"locations": [["rbx"]]}}"#;
+        let saves = |hello: &str| canned(&[hello, reply]).unwrap().allocate(&case()).unwrap().saves;
+        assert_eq!(saves(HELLO), [case().machine.register("rbx").unwrap()]);
+        assert!(saves(&HELLO.replace(r#""later": 0"#, r#""saves": true"#)).is_empty());
     }
 }

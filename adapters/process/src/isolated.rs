@@ -1,57 +1,135 @@
 //! A Rust allocator in a forked child, which may abort, overflow its stack or hang as it likes.
 //!
-//! Forking needs no second program, so it works from a `#[test]` too. Each message is a length
-//! and then bincode.
+//! Forking needs no second program, so it works from a `#[test]` too, with a closure that makes the
+//! allocator. Each worker has an [`Isolated`] with a child of its own, and they all get their
+//! children from the one [`ForkServer`] of the allocator's [`Isolator`].
 
-use std::convert::Infallible;
-use std::io::{self, BufReader, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use nix::sys::resource::{Resource, setrlimit};
-use nix::unistd::{self, ForkResult, Pid};
-use regproof_ir::backend::{self, Backend, Crash, Failure};
-use regproof_ir::{AllocError, Allocation, Allocator, Case, Features, Function, Machine};
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use regproof_ir::backend::{Answer, Backend, Crash, Failure};
+use regproof_ir::{Allocation, Allocator, Case, Features};
 
-use super::Limits;
-use super::child::{Child, Ends};
-use super::panics::Catching;
-use super::protocol::MachineFile;
+use crate::child::Child;
+use crate::fork_server::ForkServer;
+use crate::forked_allocator::{Reply, SentMachines, answer_requests};
+use crate::framing::{Framing, from_frame, to_frame};
+use crate::limits::Limits;
 
-const CACHED_MACHINES: usize = 64;
-const HEADER: usize = size_of::<u64>();
+/// A way to make one Rust allocator, and the fork server whose children run it.
+pub struct Isolator {
+    make: Box<dyn Fn() -> Box<dyn Allocator> + Send + Sync>,
+    /// The server lasts only while a run holds it, so the next run sees our process as it is then.
+    server: Mutex<Weak<ForkServer>>,
+}
 
-type Make = Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>;
+impl Isolator {
+    /// An isolator of the allocators that `make` returns. This starts no process.
+    pub fn new<A: Allocator + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self { make: Box::new(move || Box::new(make())), server: Mutex::default() }
+    }
 
-#[derive(Serialize, Deserialize)]
-struct Request<F> {
-    /// The child is to forget the machines that it has been sent.
-    forget: bool,
-    machine_id: u64,
-    /// Unless the child has it.
-    machine: Option<MachineFile>,
-    function: F,
+    /// The running server, or else a new one. A run calls this before it starts its workers, and
+    /// holds the result until they have ended.
+    pub fn server(&self) -> io::Result<Arc<ForkServer>> {
+        let mut running = self.server.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(server) = running.upgrade() {
+            return Ok(server);
+        }
+        let server = self.new_server()?;
+        *running = Arc::downgrade(&server);
+        Ok(server)
+    }
+
+    fn new_server(&self) -> io::Result<Arc<ForkServer>> {
+        ForkServer::start(&|ends| answer_requests(ends, &self.make)).map(Arc::new)
+    }
 }
 
 /// Runs an allocator in a child process. A panic, a death or a hang there is a [`Failure`].
 ///
 /// What the allocator prints is kept only for the message about its death.
 pub struct Isolated {
-    make: Make,
+    isolator: Arc<Isolator>,
     name: String,
     features: Features,
     limits: Limits,
-    /// The child, and the ids of the machines that it has.
-    child: Option<(Child, FxHashSet<u64>)>,
+    /// From the first request until the child misbehaves.
+    running: Option<Running>,
+    source: Source,
+    /// The server that `source` names, once a child has been needed.
+    server: Option<Arc<ForkServer>>,
+}
+
+struct Running {
+    child: Child,
+    machines: SentMachines,
+}
+
+/// The server that children come from. It changes after each time-out.
+///
+/// The shared server is forked before our workers start, but the program that calls us may have
+/// threads of its own, as a test runner does. If one of them held a lock just then, every child of
+/// that server hangs on it. A time-out is tried twice before it is a finding, so the second try is
+/// given a copy of our process from another moment.
+#[derive(Clone, Copy)]
+enum Source {
+    /// The isolator's.
+    Shared,
+    /// One that is forked for this worker alone.
+    Spare,
 }
 
 impl Isolated {
-    /// `make` is called here once, for the name and the features, and then only in children.
-    pub fn new(make: Make, limits: Limits) -> Self {
-        let sample = make();
-        Self { name: sample.name(), features: sample.features(), make, limits, child: None }
+    /// An allocator is made here once, for the name and the features, and then only in children.
+    pub fn new(isolator: Arc<Isolator>, limits: Limits) -> Self {
+        let sample = (isolator.make)();
+        Self {
+            isolator,
+            name: sample.name(),
+            features: sample.features(),
+            limits,
+            running: None,
+            source: Source::Shared,
+            server: None,
+        }
+    }
+
+    fn allocate(&mut self, case: &Case) -> Result<Allocation, Failure> {
+        // The child is put back only after a proper reply. Any other way out of here kills it.
+        let mut running = match self.running.take() {
+            Some(running) => running,
+            None => {
+                self.start().map_err(|error| Failure::NotRun(format!("can't fork: {error}")))?
+            }
+        };
+        let request = to_frame(&running.machines.request(&case.machine, &case.function));
+        let timeout = self.limits.time_for(&case.function);
+        let frame = running.child.exchange(&request, Framing::Frames, timeout);
+        if let Err(Failure::TimedOut(_)) = frame {
+            self.change_source();
+        }
+        let reply: Reply = from_frame(&frame?).ok_or(Crash::Garbled)?;
+        self.running = Some(running);
+        Ok(reply?)
+    }
+
+    fn start(&mut self) -> io::Result<Running> {
+        let server = match (&self.server, self.source) {
+            (Some(server), _) => server,
+            (None, Source::Shared) => self.server.insert(self.isolator.server()?),
+            (None, Source::Spare) => self.server.insert(self.isolator.new_server()?),
+        };
+        let child = Child::start(self.limits.memory, |group, ends| server.fork(group, ends))?;
+        Ok(Running { child, machines: SentMachines::default() })
+    }
+
+    fn change_source(&mut self) {
+        self.server = None;
+        self.source = match self.source {
+            Source::Shared => Source::Spare,
+            Source::Spare => Source::Shared,
+        };
     }
 }
 
@@ -64,101 +142,65 @@ impl Backend for Isolated {
         self.features
     }
 
-    fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
-        let answer =
-            |case: &&Case| backend::Answer::timed(|| self.allocate(&case.machine, &case.function));
-        cases.iter().map(answer).collect()
+    fn answer(&mut self, cases: &[&Case]) -> Vec<Answer> {
+        cases.iter().map(|case| Answer::timed(|| self.allocate(case))).collect()
     }
 }
 
-impl Isolated {
-    fn allocate(&mut self, machine: &Machine, function: &Function) -> Result<Allocation, Failure> {
-        let (mut child, mut known) = match self.child.take() {
-            Some(running) => running,
-            None => Child::start(self.limits.memory, |group, ends| fork(group, ends, &self.make))
-                .map(|child| (child, FxHashSet::default()))
-                .map_err(|error| Failure::NotRun(format!("can't fork: {error}")))?,
-        };
-        let forget = known.len() == CACHED_MACHINES;
-        if forget {
-            known.clear();
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use regproof_ir::{AllocError, Function, Machine};
+
+    use super::*;
+
+    /// Takes a lock, and leaves every operand nowhere.
+    struct Locking(Arc<Mutex<()>>);
+
+    impl Allocator for Locking {
+        fn name(&self) -> String {
+            "locking".into()
         }
-        let file = known.insert(machine.id()).then(|| MachineFile::of(machine));
-        let request =
-            framed(&Request { forget, machine_id: machine.id(), machine: file, function });
-        let reply = child.exchange(&request, self.limits.time_for(function), |reply, _| {
-            reply
-                .split_first_chunk()
-                .is_some_and(|(header, body)| body.len() as u64 >= u64::from_le_bytes(*header))
-        })?;
-        let result: Result<Allocation, AllocError> =
-            bincode::deserialize(&reply[HEADER..]).map_err(|_| Crash::Garbled)?;
-        self.child = Some((child, known));
-        Ok(result?)
-    }
-}
 
-fn framed(message: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(8192);
-    bytes.resize(HEADER, 0);
-    bincode::serialize_into(&mut bytes, message).expect("messages are plain data");
-    let length = (bytes.len() - HEADER) as u64;
-    bytes[..HEADER].copy_from_slice(&length.to_le_bytes());
-    bytes
-}
+        fn features(&self) -> Features {
+            Features::NONE
+        }
 
-#[allow(unsafe_code, reason = "there is no safe fork")]
-fn fork(group: Pid, ends: Ends, make: &Make) -> io::Result<Pid> {
-    // SAFETY: the child has only this thread, and never returns into our code. The C library keeps
-    // its allocator usable after a fork. Any other lock that another thread holds now stays held,
-    // which at worst makes the child hang; a time-out is always tried again in a new child.
-    match unsafe { unistd::fork() }? {
-        ForkResult::Parent { child } => Ok(child),
-        ForkResult::Child => {
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                detach(group, &ends).and_then(|()| answer(ends, make))
-            }));
-            // SAFETY: this ends the process without running the parent's exit handlers.
-            unsafe { nix::libc::_exit(1) }
+        fn allocate(&mut self, _: &Machine, function: &Function) -> Result<Allocation, AllocError> {
+            let _held = self.0.lock().unwrap();
+            Ok(Allocation::new(function))
         }
     }
-}
 
-/// Joins the group, and lets go of every file of the parent's: some keep watchdogs waiting.
-fn detach(group: Pid, ends: &Ends) -> io::Result<()> {
-    unistd::setpgid(Pid::from_raw(0), group)?;
-    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-    unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    unistd::dup2_stdout(&ends.noise)?;
-    unistd::dup2_stderr(&ends.noise)?;
-    let kept =
-        [0, 1, 2, ends.requests.as_raw_fd(), ends.replies.as_raw_fd(), ends.noise.as_raw_fd()];
-    let names = std::fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
-    let open: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|fd| !kept.contains(fd)) {
-        // The listing's own descriptor is closed already.
-        let _ = unistd::close(fd);
+    fn locking(lock: &Arc<Mutex<()>>) -> Arc<Isolator> {
+        let lock = Arc::clone(lock);
+        Arc::new(Isolator::new(move || Locking(Arc::clone(&lock))))
     }
-    Ok(())
-}
 
-/// Answers requests until the parent goes.
-fn answer(Ends { requests, mut replies, .. }: Ends, make: &Make) -> io::Result<Infallible> {
-    let (mut allocator, mut machines) = (Catching::new(&**make), FxHashMap::default());
-    let (mut requests, mut body) = (BufReader::with_capacity(1 << 16, requests), Vec::new());
-    loop {
-        let mut header = [0; HEADER];
-        requests.read_exact(&mut header)?;
-        body.resize(u64::from_le_bytes(header) as usize, 0);
-        requests.read_exact(&mut body)?;
-        let request: Request<Function> = bincode::deserialize(&body).map_err(io::Error::other)?;
-        if request.forget {
-            machines.clear();
-        }
-        if let Some(file) = request.machine {
-            machines.insert(request.machine_id, file.build().map_err(io::Error::other)?);
-        }
-        let result = allocator.allocate(&machines[&request.machine_id], &request.function);
-        replies.write_all(&framed(&result))?;
+    #[test]
+    fn a_server_is_shared_while_it_is_held_and_no_longer() {
+        let isolator = locking(&Arc::default());
+        let server = isolator.server().unwrap();
+        assert!(Arc::ptr_eq(&server, &isolator.server().unwrap()));
+        drop(server);
+        assert!(isolator.server.lock().unwrap().upgrade().is_none());
+    }
+
+    #[test]
+    fn a_lock_that_was_held_when_the_server_started_costs_one_try() {
+        let (case, _) =
+            Case::from_text("f", "regproof 1\nmachine x86-64\nfunction f\nb0:\nret").unwrap();
+        let lock = Arc::default();
+        let isolator = locking(&lock);
+        let held = lock.lock().unwrap();
+        let _server = isolator.server().unwrap();
+        drop(held);
+
+        let hasty = Limits { timeout: Duration::from_millis(200), ..Limits::default() };
+        let mut isolated = Isolated::new(isolator, hasty);
+        assert!(matches!(isolated.allocate(&case), Err(Failure::TimedOut(_))));
+        isolated.limits.timeout = Duration::from_secs(600);
+        assert_eq!(isolated.allocate(&case).unwrap(), Allocation::new(&case.function));
     }
 }

@@ -1,41 +1,39 @@
 //! Allocators in processes of their own, so that nothing they do can end a run.
 //!
 //! [`Isolated`] puts any Rust allocator in a forked child. [`External`] talks to a command in any
-//! language, and [`serve`] is the other end of that protocol. Both replace a process that has
-//! misbehaved before they ask it anything more.
+//! language, and [`serve()`] is the other end of that protocol. Both replace a process that has
+//! misbehaved before they ask it anything more, and no process outlives ours.
+//!
+//! From the bottom up:
+//!
+//! | Modules | What they do |
+//! |---|---|
+//! | `group`, `memory`, `process` | Keep a process from outliving us, weigh it, and learn how it ended. |
+//! | `framing`, `last_words`, `child` | Ask a process one thing, within its [`Limits`]. |
+//! | `fork`, `fork_server`, `forked_allocator`, `isolated` | Run a Rust allocator in such a process. |
+//! | `protocol`, `machine_tables`, `external`, `serve` | The `cmd:` protocol, and its two ends. |
 
 mod child;
 mod external;
+mod fork;
+mod fork_server;
+mod forked_allocator;
+mod framing;
+mod group;
 mod isolated;
+mod last_words;
+mod limits;
+mod machine_file;
+mod machine_tables;
+mod memory;
 mod panics;
+mod process;
 mod protocol;
 mod serve;
 
-use std::time::Duration;
-
 pub use external::{External, StartError};
-pub use isolated::Isolated;
+pub use fork_server::ForkServer;
+pub use isolated::{Isolated, Isolator};
+pub use limits::Limits;
 pub use protocol::protocol_schema;
 pub use serve::serve;
-
-/// What an allocator's process may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The time for one function. It gets as much again for each 2,000 of its instructions.
-    pub timeout: Duration,
-    /// The bytes of memory that the process and its children may hold. Only Linux enforces it.
-    pub memory: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { timeout: Duration::from_secs(2), memory: 2 << 30 }
-    }
-}
-
-impl Limits {
-    fn time_for(&self, function: &regproof_ir::Function) -> Duration {
-        self.timeout.saturating_mul(1 + (function.insts.len() / 2000) as u32)
-    }
-}

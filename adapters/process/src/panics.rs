@@ -1,7 +1,10 @@
 //! Turns an allocator's panic into an error that says where it happened.
+//!
+//! What unwinding carries has the message but not the place. Only the panic hook sees both.
 
 use std::cell::RefCell;
-use std::panic::{self, AssertUnwindSafe};
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 
 use regproof_ir::{AllocError, Allocation, Allocator, Function, Machine};
 
@@ -18,12 +21,7 @@ pub struct Catching<A, F> {
 impl<A: Allocator, F: Fn() -> A> Catching<A, F> {
     /// This takes over the panic hook, so it is only for a process that does nothing else.
     pub fn new(make: F) -> Self {
-        panic::set_hook(Box::new(|info| {
-            // Written past any capture of a test harness, in case the process does not survive.
-            let _ =
-                std::io::Write::write_all(&mut std::io::stderr(), format!("{info}\n").as_bytes());
-            LAST_PANIC.set(Some(info.to_string()));
-        }));
+        panic::set_hook(Box::new(note_panic));
         Self { make, allocator: None }
     }
 
@@ -33,13 +31,25 @@ impl<A: Allocator, F: Fn() -> A> Catching<A, F> {
         function: &Function,
     ) -> Result<Allocation, AllocError> {
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
+            // It is out of `self` while it runs, so that a panic drops it.
             let mut allocator = self.allocator.take().unwrap_or_else(&self.make);
             let result = allocator.allocate(machine, function);
             self.allocator = Some(allocator);
             result
         }));
-        attempt.unwrap_or_else(|_| {
-            Err(AllocError::Crash(LAST_PANIC.take().unwrap_or_else(|| "it panicked".into())))
-        })
+        match attempt {
+            Ok(result) => result,
+            Err(_) => {
+                let report = LAST_PANIC.take().unwrap_or_else(|| "it panicked".into());
+                Err(AllocError::Crash(report))
+            }
+        }
     }
+}
+
+fn note_panic(panic: &PanicHookInfo) {
+    // The process may not survive, and then these are its last words. `eprintln!` would give them
+    // to a test runner's capture instead.
+    let _ = io::stderr().write_all(format!("{panic}\n").as_bytes());
+    LAST_PANIC.set(Some(panic.to_string()));
 }

@@ -1,13 +1,18 @@
 //! The messages of the `cmd:` protocol: one JSON object a line. `docs/allocators.md` describes it.
 //!
-//! Each request is complete, so an allocator needs to remember nothing.
+//! regproof writes [`Hello`], and the allocator answers with its [`Capabilities`]. From then on each
+//! [`Request`] gets one [`Reply`]. A request is complete, so an allocator needs to remember nothing.
+//! Both ends ignore fields that they do not know, so a release may add some.
+//!
+//! The comments on these types are the descriptions in `docs/protocol.schema.json`.
 
-use std::collections::BTreeMap;
-
-use regproof_ir::{ClassId, Machine, ReadError, Reg, Unit, UnitSet, syntax};
+use regproof_ir::syntax;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::machine_tables::MachineTables;
+
+/// The version that this release speaks.
 pub const VERSION: u32 = 1;
 
 /// The first line that regproof writes.
@@ -66,128 +71,6 @@ pub enum Answer {
     Crash(String),
     /// Why what it made is no allocation.
     Malformed(String),
-}
-
-/// A machine as it is stored.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct MachineFile {
-    /// The text of the machine file.
-    source: String,
-    /// How many registers of each register file may be allocated, if not all.
-    regs: Option<u32>,
-}
-
-impl MachineFile {
-    pub fn of(machine: &Machine) -> Self {
-        Self { source: machine.to_text(), regs: machine.register_limit() }
-    }
-
-    pub fn build(&self) -> Result<Machine, ReadError> {
-        let machine = Machine::from_text("the request's machine", &self.source)?;
-        Ok(match self.regs {
-            Some(count) => machine.limited_to(count),
-            None => machine,
-        })
-    }
-}
-
-/// A machine with its tables worked out, so that an allocator need not read machine files.
-#[derive(Serialize, JsonSchema)]
-pub struct MachineTables<'a> {
-    name: &'a str,
-    #[serde(flatten)]
-    file: MachineFile,
-    registers: BTreeMap<&'a str, Register<'a>>,
-    classes: BTreeMap<&'a str, Class<'a>>,
-    conventions: BTreeMap<&'a str, Convention<'a>>,
-    /// The first byte of each sub-register index, and the byte after its last.
-    parts: BTreeMap<&'a str, (u32, u32)>,
-    /// Registers that edits may use, and that every instruction destroys.
-    scratch: Vec<&'a str>,
-    /// The only classes that an allocator without the `overlap` feature is given.
-    banks: Vec<&'a str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Register<'a> {
-    bytes: u32,
-    /// What `limit` constrains.
-    number: u32,
-    /// Two registers alias exactly if they share a unit.
-    units: Vec<usize>,
-    /// The units that a write to it changes.
-    footprint: Vec<usize>,
-    /// The register that each sub-register index selects.
-    parts: BTreeMap<&'a str, &'a str>,
-    /// For a fixed stack slot, the class that it stores.
-    memory: Option<&'a str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Class<'a> {
-    bytes: u32,
-    /// In allocation order.
-    registers: Vec<&'a str>,
-    /// What the offset of a slot must be a multiple of, if the class can be spilled whole.
-    align: Option<u32>,
-    /// The class of each register that a spill or reload goes through.
-    via: Vec<&'a str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Convention<'a> {
-    /// The callee-saved registers.
-    preserved: Vec<&'a str>,
-    /// The units that a call destroys.
-    clobbered: Vec<usize>,
-}
-
-impl<'a> MachineTables<'a> {
-    pub fn of(machine: &'a Machine) -> Self {
-        let names = |regs: &[Reg]| regs.iter().map(|&reg| &*machine[reg].name).collect();
-        let classes = |ids: &[ClassId]| ids.iter().map(|&class| &*machine[class].name).collect();
-        let units = |set: &UnitSet| set.iter().map(Unit::index).collect();
-        let register = |(reg, found): (Reg, &'a regproof_ir::Register)| {
-            let parts = machine.sub_registers().iter_enumerated();
-            let register = Register {
-                bytes: found.bytes,
-                number: found.number,
-                units: units(&found.units),
-                footprint: units(&found.footprint),
-                parts: parts
-                    .filter_map(|(id, part)| {
-                        Some((&*part.name, &*machine[machine.part(reg, id)?].name))
-                    })
-                    .collect(),
-                memory: found.memory.map(|class| &*machine[class].name),
-            };
-            (&*found.name, register)
-        };
-        let class = |found: &'a regproof_ir::Class| {
-            let class = Class {
-                bytes: found.bytes,
-                registers: names(&found.registers),
-                align: found.spill.as_ref().map(|spill| spill.align),
-                via: classes(found.spill.as_ref().map_or(&[], |spill| &spill.via)),
-            };
-            (&*found.name, class)
-        };
-        let convention = |found: &'a regproof_ir::Convention| {
-            let preserved = names(&found.preserved);
-            (&*found.name, Convention { preserved, clobbered: units(&found.clobbered) })
-        };
-        let parts = machine.sub_registers().iter();
-        Self {
-            name: machine.name(),
-            file: MachineFile::of(machine),
-            registers: machine.registers().iter_enumerated().map(register).collect(),
-            classes: machine.classes().iter().map(class).collect(),
-            conventions: machine.conventions().iter().map(convention).collect(),
-            parts: parts.map(|part| (&*part.name, (part.bytes.start, part.bytes.end))).collect(),
-            scratch: names(machine.scratch()),
-            banks: classes(machine.banks()),
-        }
-    }
 }
 
 /// The JSON Schema that every line of the `cmd:` protocol matches, in either direction.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use regproof_alloc::{Greedy, LinearScan, Pbqp};
 use regproof_ir::Allocator;
 use regproof_llvm::{Pass, Regalloc};
+use regproof_process::Isolator;
 use regproof_regalloc2::{Algorithm, Regalloc2};
 use strum::IntoEnumIterator;
 
@@ -21,7 +22,7 @@ pub struct Contender {
 
 #[derive(Clone)]
 pub(crate) enum Kind {
-    Rust(Arc<dyn Fn() -> Box<dyn Allocator> + Send + Sync>),
+    Rust(Arc<Isolator>),
     Command(String),
     Llvm(Regalloc),
     Optimal,
@@ -42,7 +43,7 @@ pub enum Nature {
 impl Contender {
     /// The allocators that `make` returns.
     pub fn new<A: Allocator + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
-        Self { name: make().name(), kind: Kind::Rust(Arc::new(move || Box::new(make()))) }
+        Self { name: make().name(), kind: Kind::Rust(Arc::new(Isolator::new(make))) }
     }
 
     /// A shell command that speaks the `cmd:` protocol.
@@ -66,7 +67,8 @@ impl Contender {
     }
 
     /// All that `--allocator` knows by name.
-    fn built_in() -> Vec<Self> {
+    #[doc(hidden)]
+    pub fn built_in() -> Vec<Self> {
         let mut all = Self::defaults();
         all.push(Self::optimal());
         for algorithm in [Algorithm::Ion, Algorithm::Fastalloc] {

@@ -31,6 +31,8 @@ pub enum Error {
     OneFile(&'static str),
     #[error("error: can't start threads: {0}")]
     Threads(String),
+    #[error("error: can't fork: {0}")]
+    Fork(io::Error),
     #[error("error: {}: another run is using this folder", .0.display())]
     Busy(PathBuf),
     #[error(

@@ -14,4 +14,4 @@ mod starter;
 pub use contender::{Contender, Nature};
 pub use error::Error;
 pub use regproof_process::Limits;
-pub use starter::{Options, Starter, referee};
+pub use starter::{Options, Starter, referee, start_fork_servers};

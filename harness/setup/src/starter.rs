@@ -9,7 +9,7 @@ use regproof_ir::backend::Backend;
 use regproof_ir::{Allocation, Case, Site};
 use regproof_llvm::{Driver, Llc};
 use regproof_oracle::{Outcome, Subject, checker};
-use regproof_process::{External, Isolated, Limits};
+use regproof_process::{External, ForkServer, Isolated, Limits};
 
 use crate::contender::{Contender, Kind};
 use crate::error::Error;
@@ -41,6 +41,20 @@ impl Options<'_> {
     }
 }
 
+/// Starts the processes from which the Rust allocators among `contenders` get their children. A run
+/// does this before it has workers, whose locks a fork would copy, and holds them until its end.
+pub fn start_fork_servers<'a>(
+    contenders: impl IntoIterator<Item = &'a Contender>,
+) -> Result<Vec<Arc<ForkServer>>, Error> {
+    let mut servers = Vec::new();
+    for contender in contenders {
+        if let Kind::Rust(isolator) = &contender.kind {
+            servers.push(isolator.server().map_err(Error::Fork)?);
+        }
+    }
+    Ok(servers)
+}
+
 /// Starts the backends of one worker, and holds what they share.
 pub struct Starter<'a> {
     options: Options<'a>,
@@ -57,7 +71,7 @@ impl<'a> Starter<'a> {
     pub fn start(&mut self, contender: &Contender) -> Result<Box<dyn Backend>, Error> {
         let limits = self.options.limits;
         Ok(match &contender.kind {
-            Kind::Rust(make) => Box::new(Isolated::new(make.clone(), limits)),
+            Kind::Rust(isolator) => Box::new(Isolated::new(isolator.clone(), limits)),
             Kind::Command(command) => Box::new(External::start(command, limits)?),
             Kind::Llvm(regalloc) => Box::new(self.llvm()?.allocator(*regalloc)),
             // Z3 can't run in a forked child, and keeps to a limit by itself.
