@@ -21,6 +21,8 @@ mod machine;
 pub mod syntax;
 mod text;
 mod validate;
+#[doc(hidden)]
+pub mod view;
 
 pub use allocation::{
     Allocation, Edit, Extend, Form, Location, Malformed, Move, Point, Remat, Slot,
