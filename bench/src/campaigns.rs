@@ -12,11 +12,11 @@ use regproof_alloc::LinearScan;
 use regproof_gen::{Profile, Target};
 use regproof_harness::{Budget, Campaign, Cases, Contender, Judge, Oracle};
 use regproof_ir::{Allocation, Allocator, Case, Feature, Features, Function, Machine, Verdict};
-use regproof_oracle::checker;
+use regproof_oracle::{Valid, checker};
 use regproof_regalloc2::{Algorithm, Dump, Regalloc2};
 
 use crate::Measured;
-use crate::cranelift::{options, their_checker, verify};
+use crate::cranelift::{options, their_checker, validated, verify};
 use crate::timing::{best_of, rate};
 
 /// The machine of regalloc2's generator.
@@ -132,10 +132,12 @@ pub fn growth() -> Measured {
         let branching = all.by_ref().filter(|case| case.function.blocks.len() > 1);
         branching.take(FUNCTIONS as usize).map(allocated).collect::<Vec<_>>()
     });
-    let check = |all: &[(Case, Allocation)]| {
-        all.iter().for_each(|(case, own)| verify(case, own, checker::check))
+    let [valid_small, valid_large] = [&small, &large]
+        .map(|all| all.iter().map(|(case, own)| (validated(case), own)).collect::<Vec<_>>());
+    let check = |all: &[(Valid, &Allocation)]| {
+        all.iter().for_each(|&(valid, own)| verify(valid, own, checker::check))
     };
-    let times = best_of(3, [&mut || check(&small), &mut || check(&large)]);
+    let times = best_of(3, [&mut || check(&valid_small), &mut || check(&valid_large)]);
     let describe = |all: &[(Case, Allocation)], time: f64| {
         let total = |size: fn(&Function) -> usize| {
             all.iter().map(|(case, _)| size(&case.function)).sum::<usize>()

@@ -7,7 +7,7 @@ use std::path::Path;
 use regalloc2::checker::Checker;
 use regalloc2::{Algorithm, Ctx, Function as _, Output, RegallocOptions};
 use regproof_ir::{Allocation, Allocator, Case};
-use regproof_oracle::{Outcome, Subject, Usage, checker, smt};
+use regproof_oracle::{Outcome, Subject, Usage, Valid, checker, smt};
 use regproof_regalloc2::Dump;
 
 use crate::Measured;
@@ -41,11 +41,15 @@ pub fn their_checker(dump: &Dump, output: &Output) -> bool {
     checker.run().is_ok()
 }
 
+/// Validation is paid once a case, however many allocations are judged, so it is not timed.
+pub fn validated(case: &Case) -> Valid<'_> {
+    Valid::new(&case.machine, &case.function).expect("it is valid")
+}
+
 /// The rules that need no path are part of every oracle's work.
-pub fn verify(case: &Case, allocation: &Allocation, oracle: impl Fn(&Subject) -> Outcome) {
-    let outcome =
-        Subject::new(&case.machine, &case.function, allocation).map(|found| oracle(&found));
-    assert_eq!(outcome, Ok(Outcome::Right), "on {}", case.function.name);
+pub fn verify(valid: Valid, allocation: &Allocation, oracle: impl Fn(&Subject) -> Outcome) {
+    let outcome = Subject::new(valid, allocation).map(|found| oracle(&found));
+    assert_eq!(outcome, Ok(Outcome::Right), "on {}", valid.function().name);
 }
 
 impl Allocated {
@@ -60,6 +64,10 @@ impl Allocated {
 
     fn own(&self) -> impl Iterator<Item = (&Case, &Allocation)> {
         self.cases.iter().map(|case| (case, case.allocation.as_ref().expect("it has an output")))
+    }
+
+    fn validated(&self) -> Vec<(Valid<'_>, &Allocation)> {
+        self.own().map(|(case, own)| (validated(case), own)).collect()
     }
 
     /// Their checker is slow, so each function counts with the better of only two runs.
@@ -92,8 +100,9 @@ impl Cranelift {
     pub fn checker(&mut self) -> Measured {
         let times = self.allocated.each_mut().map(|allocated| {
             let theirs = allocated.their_time(&self.dumps);
+            let all = allocated.validated();
             let mut work =
-                || allocated.own().for_each(|(case, own)| verify(case, own, checker::check));
+                || all.iter().for_each(|&(valid, own)| verify(valid, own, checker::check));
             (best_of(ROUNDS, [&mut work])[0], theirs)
         });
         let [ion, fast] = times.map(|(ours, theirs)| self.against(ours, theirs));
@@ -104,7 +113,11 @@ impl Cranelift {
     pub fn smt(&mut self) -> Measured {
         let (theirs, ion) = (self.allocated[0].their_time(&self.dumps), &self.allocated[0]);
         let prove = |subject: &Subject| smt::check(subject, smt::DEFAULT_RESOURCE_LIMIT);
-        self.against(seconds(|| ion.own().for_each(|(case, own)| verify(case, own, prove))), theirs)
+        let all = ion.validated();
+        self.against(
+            seconds(|| all.iter().for_each(|&(valid, own)| verify(valid, own, prove))),
+            theirs,
+        )
     }
 
     /// Ion keeps its buffers between functions, as it does in Cranelift.
@@ -131,7 +144,7 @@ impl Cranelift {
         let cost = |case: &Case| {
             let allocation =
                 allocator.allocate(&case.machine, &case.function).expect("it allocates");
-            verify(case, &allocation, checker::check);
+            verify(validated(case), &allocation, checker::check);
             Usage::of(&case.machine, &case.function, &allocation).cost
         };
         self.allocated[0].cases.iter().map(cost).sum()

@@ -1,7 +1,7 @@
 //! A case as a program that can be assembled.
 
 use regproof_ir::{Allocation, Case};
-use regproof_oracle::{Subject, exec};
+use regproof_oracle::{Subject, Valid, exec};
 use regproof_setup::{Error, Nature};
 
 use crate::judge::Judge;
@@ -12,13 +12,13 @@ impl Setup {
     /// The program that `exec` runs for a case, as assembly. A case with no allocation gets one
     /// from the first allocator.
     pub fn assembly(&self, case: &Case) -> Result<String, Error> {
-        case.function.validate(&case.machine).map_err(|invalid| no_assembly(case, invalid))?;
+        let valid = Valid::new(&case.machine, &case.function)
+            .map_err(|invalid| no_assembly(case, invalid))?;
         let allocation = match &case.allocation {
             Some(own) => own.clone(),
             None => self.first_allocation(case)?,
         };
-        let subject = Subject::new(&case.machine, &case.function, &allocation)
-            .map_err(|fault| no_assembly(case, fault))?;
+        let subject = Subject::new(valid, &allocation).map_err(|fault| no_assembly(case, fault))?;
         exec::assembly(&subject).map_err(|why| no_assembly(case, why))
     }
 

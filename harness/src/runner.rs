@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regproof_ir::backend::{Allocated, Answer, Backend, Failure};
 use regproof_ir::{Case, Features};
-use regproof_oracle::{Outcome, Subject, exec};
+use regproof_oracle::{Outcome, Subject, Valid, exec};
 use regproof_setup::{Contender, Error, Nature, Starter};
 
 use crate::judge::{Judge, Judgement, Origin, takes};
@@ -138,7 +138,8 @@ pub(crate) fn execute_batches(runners: &mut [Runner]) {
         // What breaks a rule that needs no path is judged without being run.
         if let Ok(Allocated::AsGiven(allocation) | Allocated::Cheapest { allocation, .. }) =
             &answer.result
-            && let Ok(subject) = Subject::new(&case.machine, &case.function, allocation)
+            && let Ok(valid) = Valid::new(&case.machine, &case.function)
+            && let Ok(subject) = Subject::new(valid, allocation)
         {
             subjects.push(subject);
             outcomes.push(ran);

@@ -12,4 +12,4 @@ pub mod smt;
 
 pub use cost::Usage;
 pub use regproof_ir::{Fault, Path, Rule};
-pub use regproof_kernel::{Outcome, Subject, checker, interp};
+pub use regproof_kernel::{Outcome, Subject, Valid, checker, interp};

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use regproof::ir::{
-    Allocation, BlockId, Case, Edit, Features, Form, Function, InstId, Location, Machine, Move,
-    Point, Remat, Slot,
+    Allocation, BlockId, Case, Edit, Features, Form, Function, Inst, InstId, Location, Machine,
+    Move, Point, Remat, Slot,
 };
 use regproof::{Cases, Profile, Target, Usage};
 use regproof_optimum::{self as optimum, DEFAULT_RESOURCE_LIMIT, Optimum};
-use regproof_oracle::{Outcome, Subject, checker};
+use regproof_oracle::{Outcome, Subject, Valid, checker};
 
 const MACHINE: &str = "regproof 1
 machine tiny {
@@ -92,7 +92,12 @@ impl<'a> Search<'a> {
                 Point::Past(_) => unreachable!(),
             }
         }
-        Subject::new(machine, &function, &allocation)
+        // A valid function defines each value somewhere, if only in a block that is never reached.
+        function.push_block(function.values.indices().collect(), [Inst::default()], Vec::new());
+        allocation.locations.push(Default::default());
+        allocation.forms.push(Form::AsWritten);
+        let valid = Valid::new(machine, &function).expect("the shortened function is valid");
+        Subject::new(valid, &allocation)
             .is_ok_and(|subject| checker::check(&subject) == Outcome::Right)
     }
 

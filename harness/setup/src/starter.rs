@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use regproof_ir::backend::Backend;
 use regproof_ir::{Allocation, Case, Site};
 use regproof_llvm::{Driver, Llc};
-use regproof_oracle::{Outcome, Subject, checker};
+use regproof_oracle::{Outcome, Subject, Valid, checker};
 use regproof_process::{External, ForkServer, Isolated, Limits};
 
 use crate::contender::{Contender, Kind};
@@ -93,7 +93,8 @@ impl<'a> Starter<'a> {
 /// Where the checker faults an allocation. An adapter depends on no oracle, so it is lent this to
 /// choose among the readings of a compiler's output.
 pub fn referee(case: &Case, allocation: &Allocation) -> Option<Site> {
-    let subject = match Subject::new(&case.machine, &case.function, allocation) {
+    let Ok(valid) = Valid::new(&case.machine, &case.function) else { return Some(Site::Function) };
+    let subject = match Subject::new(valid, allocation) {
         Ok(subject) => subject,
         Err(fault) => return Some(fault.site()),
     };

@@ -1,7 +1,7 @@
 //! Asks the oracles about one allocation.
 
 use regproof_ir::{Allocation, Case, Machine, Rule, Verdict};
-use regproof_oracle::{Outcome, Subject, checker, exec, interp, smt};
+use regproof_oracle::{Outcome, Subject, Valid, checker, exec, interp, smt};
 use regproof_setup::Error;
 
 use super::combine::combine;
@@ -58,10 +58,11 @@ impl Judge {
         allocation: &Allocation,
         ran: Option<&Outcome>,
     ) -> Judgement {
-        if let Err(invalid) = case.function.validate(&case.machine) {
-            return Judgement::invalid(&invalid);
-        }
-        let subject = match Subject::new(&case.machine, &case.function, allocation) {
+        let valid = match Valid::new(&case.machine, &case.function) {
+            Ok(valid) => valid,
+            Err(invalid) => return Judgement::invalid(&invalid),
+        };
+        let subject = match Subject::new(valid, allocation) {
             Ok(subject) => subject,
             Err(fault) => {
                 let mut judgement = Judgement::wrong(fault);

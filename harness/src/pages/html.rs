@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 use regproof_ir::{Case, Site, Source, Verdict};
-use regproof_oracle::{Fault, Outcome, Subject, checker, interp::Timeline};
+use regproof_oracle::{Fault, Outcome, Subject, Valid, checker, interp::Timeline};
 
 use super::graph::Graph;
 use super::render;
@@ -101,7 +101,7 @@ fn finding(found: &Finding) -> Value {
 fn examine(case: &Case) -> Option<(Fault, Timeline)> {
     let (machine, function, allocation) =
         (&case.machine, &case.function, case.allocation.as_ref()?);
-    match Subject::new(machine, function, allocation) {
+    match Subject::new(Valid::new(machine, function).ok()?, allocation) {
         Err(fault) => {
             Timeline::of_operands(machine, function, allocation, &fault).map(|found| (fault, found))
         }

@@ -8,7 +8,9 @@ pub mod interp;
 mod outcome;
 pub mod rules;
 mod subject;
+mod valid;
 
 pub use outcome::Outcome;
 use regproof_ir::{Fault, Path, Rule};
 pub use subject::{Subject, reverse_postorder};
+pub use valid::Valid;

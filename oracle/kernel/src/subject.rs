@@ -8,34 +8,32 @@ use regproof_ir::{
     Allocation, BlockId, Edit, EditId, Function, InstId, Location, Machine, Point, Site, Slot,
 };
 
-use crate::{Fault, Rule, rules};
+use crate::{Fault, Rule, Valid, rules};
 
 /// Up to this size a frame is modelled whole. In a larger one the unused stretches are left out.
 const DENSE_FRAME: u32 = 1 << 16;
 
 /// An allocated function, ready to be verified.
 pub struct Subject<'a> {
-    pub machine: &'a Machine,
-    pub function: &'a Function,
-    pub allocation: &'a Allocation,
+    pub(crate) machine: &'a Machine,
+    pub(crate) function: &'a Function,
+    pub(crate) allocation: &'a Allocation,
     /// The reachable blocks, in reverse postorder.
-    pub order: Vec<BlockId>,
+    pub(crate) order: Vec<BlockId>,
     /// The edits by point: before each instruction, then on each edge.
     edits: Vec<EditId>,
     edit_starts: Vec<u32>,
     first_edge: IndexVec<BlockId, u32>,
     /// Each used stretch of a large frame: its offset, and the offset that stands for it.
     stretches: Vec<(u32, u32)>,
-    pub frame_bytes: u32,
+    pub(crate) frame_bytes: u32,
 }
 
 impl<'a> Subject<'a> {
-    /// Checks the rules that need no path. `function` must be valid; `allocation` may be anything.
-    pub fn new(
-        machine: &'a Machine,
-        function: &'a Function,
-        allocation: &'a Allocation,
-    ) -> Result<Self, Fault> {
+    /// Checks the rules that need no path. `allocation` may be anything.
+    pub fn new(valid: Valid<'a>, allocation: &'a Allocation) -> Result<Self, Fault> {
+        let machine = valid.machine();
+        let function = valid.function();
         allocation.check_shape(machine, function).map_err(|malformed| {
             Fault::new(
                 Rule::Malformed,
@@ -126,6 +124,26 @@ impl<'a> Subject<'a> {
     fn edits_at(&self, key: usize) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
         let ids = &self.edits[self.edit_starts[key] as usize..self.edit_starts[key + 1] as usize];
         ids.iter().map(|&id| (id, &self.allocation.edits[id].1))
+    }
+
+    /// The machine.
+    pub fn machine(&self) -> &'a Machine {
+        self.machine
+    }
+
+    /// The function before allocation.
+    pub fn function(&self) -> &'a Function {
+        self.function
+    }
+
+    /// The allocation.
+    pub fn allocation(&self) -> &'a Allocation {
+        self.allocation
+    }
+
+    /// The size of the modelled frame.
+    pub fn frame_bytes(&self) -> u32 {
+        self.frame_bytes
     }
 
     /// What it was made of.

@@ -15,7 +15,7 @@ mod search;
 use regproof_ir::{Allocation, Function, Machine};
 use serde::Serialize;
 
-use crate::Subject;
+use crate::{Subject, Valid};
 use mutator::Mutator;
 
 /// What a kind of mutation sets out to do.
@@ -160,7 +160,7 @@ impl Mutation {
             Aim::StayRight => Truth::Right,
             // One that breaks a rule by accident is no test of what it was made for.
             Aim::LoseValue => match search::visits_before_fault(
-                &Subject::new(machine, function, &changed).ok()?,
+                &Subject::new(Valid::new(machine, function).ok()?, &changed).ok()?,
                 site,
             ) {
                 Some(..3) if self == Self::ThirdTrip => return None,

@@ -30,7 +30,7 @@ pub fn distances(function: &Function, goal: BlockId) -> IndexVec<BlockId, Option
 
 /// If some walk goes wrong, how often it had been in `site` by then.
 pub fn visits_before_fault(subject: &Subject, site: BlockId) -> Option<usize> {
-    let function = subject.function;
+    let function = subject.function();
     let distances = distances(function, site);
     let branches = function.blocks.iter().any(|block| block.succs.len() > 1);
     let fault = (0..if branches { WALKS } else { 3 }).find_map(|walk| {

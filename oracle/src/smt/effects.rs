@@ -78,7 +78,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(subject: &Subject) -> Self {
-        let function = subject.function;
+        let function = subject.function();
         let mut writer = Writer {
             subject,
             effects: Vec::new(),
@@ -86,17 +86,17 @@ impl Graph {
             symbols: FxHashMap::default(),
         };
         let mut nodes: IndexVec<NodeId, Node> =
-            (0..=subject.order.len()).map(|_| Node::default()).collect();
+            (0..=subject.blocks().len()).map(|_| Node::default()).collect();
         let mut node_of: IndexVec<BlockId, NodeId> =
             index_vec![NodeId::new(0); function.blocks.len()];
-        (1..).zip(&subject.order).for_each(|(node, &block)| node_of[block] = NodeId::new(node));
+        (1..).zip(subject.blocks()).for_each(|(node, &block)| node_of[block] = NodeId::new(node));
         writer.start();
         nodes[0] = Node {
             effects: std::mem::take(&mut writer.effects),
             succs: smallvec![node_of[0]],
             ..Node::default()
         };
-        for &block in &subject.order {
+        for &block in subject.blocks() {
             function.packets(block).for_each(|packet| writer.packet(packet));
             nodes[node_of[block]].effects = std::mem::take(&mut writer.effects);
             for (index, edge) in function.blocks[block].succs.iter().enumerate() {
@@ -155,7 +155,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn register(&self, region: u64, reg: Reg) -> Place {
-        self.subject.machine[reg].spans.iter().map(|&span| bits(region, span)).collect()
+        self.subject.machine()[reg].spans.iter().map(|&span| bits(region, span)).collect()
     }
 
     fn location(&self, location: Location) -> Place {
@@ -169,12 +169,12 @@ impl<'a> Writer<'a> {
     }
 
     fn value(&self, value: Value) -> Bits {
-        let bytes = self.subject.function.var_bytes(self.subject.machine, Var::Value(value));
+        let bytes = self.subject.function().var_bytes(self.subject.machine(), Var::Value(value));
         bits(VALUES + u64::from(value.raw()) * STRIDE, Span { start: 0, bytes })
     }
 
     fn operand(&self, operand: &Operand) -> Place {
-        let part = self.subject.function.operand_bytes(self.subject.machine, operand);
+        let part = self.subject.function().operand_bytes(self.subject.machine(), operand);
         match operand.var {
             Var::Value(value) => {
                 smallvec![self.value(value).slice(u64::from(part.start) * 8, part.len() as u64 * 8)]
@@ -184,11 +184,11 @@ impl<'a> Writer<'a> {
     }
 
     fn width(&self, operand: &Operand) -> u64 {
-        self.subject.function.operand_bytes(self.subject.machine, operand).len() as u64 * 8
+        self.subject.function().operand_bytes(self.subject.machine(), operand).len() as u64 * 8
     }
 
     fn ghost(&self, id: InstId, index: usize) -> Place {
-        let operand = &self.subject.function.insts[id].operands[index];
+        let operand = &self.subject.function().insts[id].operands[index];
         let region = if operand.writes() { RESULTS } else { INPUTS };
         smallvec![Bits {
             start: region + (u64::from(id.raw()) * 1024 + index as u64) * STRIDE,
@@ -201,7 +201,7 @@ impl<'a> Writer<'a> {
     }
 
     fn start(&mut self) {
-        let Subject { machine, function, .. } = *self.subject;
+        let (machine, function, _) = self.subject.parts();
         self.effects.push(Effect::Poison(Bits { start: VALUES, width: 2 * REGION }));
         let mut named = UnitSet::default();
         for operand in function.insts.iter().flat_map(|inst| &inst.operands) {
@@ -220,7 +220,7 @@ impl<'a> Writer<'a> {
     /// The runs of bits in `region` that these units cover.
     fn runs(&self, region: u64, units: UnitSet) -> SmallVec<[Bits; 8]> {
         let mut runs = SmallVec::<[Bits; 8]>::new();
-        for next in units.iter().map(|unit| bits(region, self.subject.machine.units()[unit])) {
+        for next in units.iter().map(|unit| bits(region, self.subject.machine().units()[unit])) {
             match runs.last_mut() {
                 Some(last) if last.end() == next.start => last.width += next.width,
                 _ => runs.push(next),
@@ -230,7 +230,7 @@ impl<'a> Writer<'a> {
     }
 
     fn destroyed_by(&self, inst: &Inst) -> UnitSet {
-        let machine = self.subject.machine;
+        let machine = self.subject.machine();
         let scratch = machine.scratch().iter().flat_map(|&reg| machine[reg].units.iter());
         let mut units = machine.clobbered_by(inst);
         scratch.for_each(|unit| units.insert(unit));
@@ -243,7 +243,7 @@ impl<'a> Writer<'a> {
 
     /// What writing `reg` does to the bits around it, in either program's registers.
     fn side_effects(&mut self, region: u64, reg: Option<Reg>) {
-        for &(span, rest) in reg.iter().flat_map(|&reg| &self.subject.machine[reg].side_effects) {
+        for &(span, rest) in reg.iter().flat_map(|&reg| &self.subject.machine()[reg].side_effects) {
             self.effects.push(match rest {
                 Rest::Zeroing => Effect::Set(smallvec![bits(region, span)], Constant::Literal(0)),
                 _ if region == PHYSICAL => Effect::Poison(bits(region, span)),
@@ -281,7 +281,7 @@ impl<'a> Writer<'a> {
     }
 
     fn packet(&mut self, packet: std::ops::Range<InstId>) {
-        let Subject { function, allocation, .. } = *self.subject;
+        let (_, function, allocation) = self.subject.parts();
         self.subject.edits_before(packet.start).for_each(|(_, edit)| self.edit(edit));
         let insts = (packet.start.index()..packet.end.index()).map(InstId::new).map(|id| {
             (
@@ -326,7 +326,7 @@ impl<'a> Writer<'a> {
     }
 
     fn def(&mut self, id: InstId, index: usize, location: Location) {
-        let inst = &self.subject.function.insts[id];
+        let inst = &self.subject.function().insts[id];
         let (original, allocated) = (self.operand(&inst.operands[index]), self.location(location));
         self.side_effects(REGISTERS, location.reg());
         if inst.kind == InstKind::Copy {
@@ -348,7 +348,7 @@ impl<'a> Writer<'a> {
     }
 
     fn edge(&mut self, block: BlockId, index: usize) {
-        let function = self.subject.function;
+        let function = self.subject.function();
         self.subject.edits_on(block, index).for_each(|(_, edit)| self.edit(edit));
         let edge = &function.blocks[block].succs[index];
         if edge.args.is_empty() {
@@ -377,10 +377,10 @@ impl<'a> Writer<'a> {
                 }
                 self.copy(to, self.location(edit.from));
                 self.side_effects(REGISTERS, edit.to.reg());
-                edit.via.iter().for_each(|&via| self.havoc(self.subject.machine[via].footprint));
+                edit.via.iter().for_each(|&via| self.havoc(self.subject.machine()[via].footprint));
             }
             Edit::Remat(remat) => {
-                let inst = &self.subject.function.insts[remat.inst];
+                let inst = &self.subject.function().insts[remat.inst];
                 let operands = || inst.operands.iter().zip(&remat.locations).enumerate();
                 for (index, (_, &location)) in
                     operands().filter(|(_, (operand, _))| operand.reads() && !operand.undef)

@@ -33,7 +33,7 @@ const GOALS_PER_QUERY: usize = 2_000;
 
 /// Decides whether every instruction reads the right bits on every path.
 pub fn check(subject: &Subject, resource_limit: u32) -> Outcome {
-    if subject.function.insts.len() > MAX_INSTS {
+    if subject.function().insts.len() > MAX_INSTS {
         return Outcome::Unknown(format!(
             "the function is past the Z3 oracle's limit of {MAX_INSTS} instructions"
         ));
