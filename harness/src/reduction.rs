@@ -1,16 +1,20 @@
 //! Reduces one case on request, by an allocator's failure or by a user's own test.
+//!
+//! The case must be valid, and must fail or pass the test as it is. Otherwise there is nothing to
+//! keep, and that is an error.
 
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Case, Verdict};
-use regproof_setup::foreign;
+use regproof_setup::{Error, foreign};
 
 use crate::cause::Cause;
-use crate::finding::UNSAVED;
+use crate::finding::{Finding, UNSAVED};
+use crate::setup::Setup;
 use crate::worker::Worker;
-use crate::{Error, Finding, Setup, files, input, reduce};
+use crate::{files, input, reduce};
 
 /// What a reduction keeps.
 #[derive(Clone, Debug)]
@@ -43,6 +47,7 @@ impl Reduction {
     ) -> Result<Self, Error> {
         case.function.validate(&case.machine)?;
         let deadline = time.and_then(|time| Instant::now().checked_add(time));
+        // The case's own allocation and `expect` lines would not fit any other function.
         let case = &Case::new(case.machine.clone(), case.function.clone());
         match test {
             Test::Failure => by_failure(case, setup, deadline),
@@ -56,7 +61,10 @@ impl Reduction {
 
     /// The case in the `.rp` format, with the failure if there is one.
     pub fn to_text(&self) -> String {
-        self.finding.as_ref().map_or_else(|| self.case.to_text(), Finding::file_text)
+        match &self.finding {
+            Some(finding) => finding.file_text(),
+            None => self.case.to_text(),
+        }
     }
 
     /// Writes the case: as JSON to a `.json` file, as an allocator's binary dump to a `.bin` file,
@@ -71,35 +79,37 @@ impl Reduction {
                 return Ok(());
             }
         }
-        if let Some((_, compiler)) = foreign::ATTACHMENTS.iter().find(|(its, _)| *its == extension)
-        {
-            let format = extension.to_ascii_uppercase();
-            return Err(Error::Export(format!("only a failure of {compiler} has {format}")));
+        for (test_extension, compiler) in foreign::ATTACHMENTS {
+            if test_extension == extension {
+                let format = extension.to_ascii_uppercase();
+                return Err(Error::Export(format!("only a failure of {compiler} has {format}")));
+            }
         }
         let bytes = match &*extension {
             "bin" => foreign::to_binary(&self.case)?,
-            "json" => Case::from_text("reduced", &self.to_text())?.0.to_json().into(),
+            "json" => {
+                // Only the text has the failing allocation and the `expect` lines.
+                let (with_failure, _) = Case::from_text("reduced", &self.to_text())?;
+                with_failure.to_json().into()
+            }
             _ => self.to_text().into(),
         };
         files::write_whole(path, &bytes)
     }
 }
 
+/// Keeps the way in which the first allocator fails.
 fn by_failure(case: &Case, setup: &Setup, deadline: Option<Instant>) -> Result<Reduction, Error> {
     let name = setup.allocators.first().ok_or(Error::NoneGiven("allocator"))?.name();
     let mut worker = Worker::start(setup)?;
     let (_, judgement) = worker.attempt(0, case);
-    match judgement.verdict {
-        Verdict::Verified => {
-            return Err(Error::NothingToReduce(format!("{name} allocates the case rightly")));
-        }
-        verdict if !verdict.is_finding() => {
-            return Err(Error::NothingToReduce(format!(
-                "the result of {name} is {verdict}: {}",
-                judgement.message
-            )));
-        }
-        _ => {}
+    let verdict = judgement.verdict;
+    if verdict == Verdict::Verified {
+        return Err(Error::NothingToReduce(format!("{name} allocates the case rightly")));
+    }
+    if !verdict.is_finding() {
+        let why = format!("the result of {name} is {verdict}: {}", judgement.message);
+        return Err(Error::NothingToReduce(why));
     }
     let (reduced, judgement) = worker.reduce(0, case, judgement, deadline);
     let cause = Cause::of(&judgement.symptom, &reduced).to_string();
@@ -108,20 +118,11 @@ fn by_failure(case: &Case, setup: &Setup, deadline: Option<Instant>) -> Result<R
     Ok(Reduction { case: reduced, finding: Some(finding) })
 }
 
+/// Keeps the case one on which a shell command succeeds.
 fn by_command(case: &Case, command: &str, out_of_time: &dyn Fn() -> bool) -> Result<Case, Error> {
     let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
-    let path = folder.path().join("case.rp");
-    let script = match command.contains("{}") {
-        true => command.replace("{}", "\"$1\""),
-        false => format!("{command} \"$1\""),
-    };
-    let run = |case: &Case| {
-        std::fs::write(&path, case.to_text()).map_err(Error::io(&path))?;
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script, "sh"]).arg(&path).stdin(Stdio::null()).stdout(Stdio::null());
-        shell.output().map_err(Error::io(Path::new("sh")))
-    };
-    let first = run(case)?;
+    let test = ShellTest::new(command, folder.path().join("case.rp"));
+    let first = test.run(case)?;
     if !first.status.success() {
         let said = String::from_utf8_lossy(&first.stderr);
         let why = format!(
@@ -130,13 +131,43 @@ fn by_command(case: &Case, command: &str, out_of_time: &dyn Fn() -> bool) -> Res
         );
         return Err(Error::NothingToReduce(why.trim_end().into()));
     }
-    let mut error = None;
-    let reduced = reduce::reduce(case, out_of_time, &mut |candidate, _| match run(candidate) {
-        Ok(output) => output.status.success(),
-        Err(failure) => {
-            error.get_or_insert(failure);
-            false
-        }
-    });
-    error.map_or(Ok(reduced), Err)
+    let mut first_error = None;
+    let reduced =
+        reduce::reduce(case, out_of_time, &mut |candidate, _| match test.run(candidate) {
+            Ok(output) => output.status.success(),
+            Err(error) => {
+                first_error.get_or_insert(error);
+                false
+            }
+        });
+    match first_error {
+        Some(error) => Err(error),
+        None => Ok(reduced),
+    }
+}
+
+/// A user's command, and the file in which it is shown each candidate.
+struct ShellTest {
+    /// It gets the path as `$1`, so that the path needs no quoting.
+    script: String,
+    path: PathBuf,
+}
+
+impl ShellTest {
+    fn new(command: &str, path: PathBuf) -> Self {
+        let script = if command.contains("{}") {
+            command.replace("{}", "\"$1\"")
+        } else {
+            format!("{command} \"$1\"")
+        };
+        Self { script, path }
+    }
+
+    fn run(&self, case: &Case) -> Result<Output, Error> {
+        std::fs::write(&self.path, case.to_text()).map_err(Error::io(&self.path))?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &self.script, "sh"]).arg(&self.path);
+        shell.stdin(Stdio::null()).stdout(Stdio::null());
+        shell.output().map_err(Error::io(Path::new("sh")))
+    }
 }

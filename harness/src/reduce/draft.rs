@@ -1,14 +1,20 @@
-//! A function in a form that is easy to cut, and the mending that follows each cut.
+//! A function in a form that is easy to cut.
+//!
+//! Each block owns its instructions, so removing one renumbers nothing in other blocks. A draft
+//! need not be valid, but its ids are in range, and each edge has an argument for each parameter of
+//! its target.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use fixedbitset::FixedBitSet;
-use index_vec::{IndexVec, index_vec};
+use index_vec::IndexVec;
 use regproof_ir::{
-    BlockId, Case, ClassId, Constraint, ConventionId, Edge, Function, Inst, InstKind, Machine,
-    Operand, Value, Var,
+    BlockId, Case, ClassId, Constraint, ConventionId, Edge, Function, Guard, Inst, InstKind,
+    Machine, Operand, Role, Value, Var,
 };
+
+/// The opcode of an instruction that belongs to no machine.
+const ABSTRACT_OPCODE: &str = "op";
 
 #[derive(Clone, Hash)]
 pub struct Block {
@@ -18,8 +24,22 @@ pub struct Block {
     pub frequency: u32,
 }
 
-/// An instruction's block, and its index there.
-pub type At = (BlockId, usize);
+/// Where an instruction is.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub block: BlockId,
+    /// Its index in that block.
+    pub index: usize,
+}
+
+/// Which reads count as defined. Mending removes the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definedness {
+    /// Every path to the read defines its value.
+    OnEveryPath,
+    /// The value has a def somewhere. This is for an original that is itself no stricter.
+    Somewhere,
+}
 
 #[derive(Clone)]
 pub struct Draft {
@@ -27,42 +47,12 @@ pub struct Draft {
     pub convention: Option<ConventionId>,
     pub values: IndexVec<Value, ClassId>,
     pub blocks: IndexVec<BlockId, Block>,
-    /// The original defines each value on every path to its reads, so the draft must too.
-    strict: bool,
-}
-
-/// Makes an instruction an opaque one of no machine, as it must be once its operands change.
-pub fn make_abstract(inst: &mut Inst) {
-    (inst.opcode, inst.immediate) = ("op".into(), None);
-    if matches!(inst.kind, InstKind::Copy | InstKind::Remat | InstKind::Constant) {
-        inst.kind = InstKind::Pure;
-    }
-}
-
-/// Removes an operand, with all that refers to it.
-pub fn remove_operand(inst: &mut Inst, gone: usize) {
-    let moved = |index: usize| (index != gone).then(|| index - usize::from(index > gone));
-    inst.operands.remove(gone);
-    for operand in &mut inst.operands {
-        if let Some(input) = operand.reused() {
-            operand.constraint =
-                moved(input).map_or(Constraint::Reg, |input| Constraint::Reuse(input as u16));
-        }
-    }
-    inst.commute = inst.commute.and_then(|(a, b)| moved(a).zip(moved(b)));
-    inst.guard = inst
-        .guard
-        .and_then(|guard| Some(regproof_ir::Guard { operand: moved(guard.operand)?, ..guard }));
-    inst.three_address &= inst.operands.iter().any(|operand| operand.reused().is_some());
-    make_abstract(inst);
-}
-
-fn defines(operand: &Operand) -> Option<Value> {
-    operand.value().filter(|_| operand.writes())
+    pub definedness: Definedness,
 }
 
 impl Draft {
-    pub fn of(case: &Case) -> Self {
+    /// A copy of a case's function.
+    pub fn new(case: &Case, definedness: Definedness) -> Self {
         let function = &case.function;
         let blocks = function.blocks.iter().map(|block| Block {
             params: block.params.clone(),
@@ -70,165 +60,157 @@ impl Draft {
             succs: block.succs.clone(),
             frequency: block.frequency,
         });
-        let mut draft = Self {
+        Self {
             machine: case.machine.clone(),
             convention: function.convention,
             values: function.values.clone(),
             blocks: blocks.collect(),
-            strict: true,
-        };
-        let mut trial = draft.clone();
-        trial.order_blocks();
-        draft.strict = !trial.drop_undefined_reads();
-        draft
+            definedness,
+        }
+    }
+
+    /// The draft as a function, which may not be valid. No block may be empty.
+    pub fn to_function(&self) -> Function {
+        let mut function = Function::new("reduced");
+        function.convention = self.convention;
+        function.values = self.values.clone();
+        for block in &self.blocks {
+            debug_assert!(!block.insts.is_empty());
+            let id =
+                function.push_block(block.params.clone(), block.insts.clone(), block.succs.clone());
+            function.blocks[id].frequency = block.frequency;
+        }
+        function
     }
 
     /// A hash that tells apart the drafts of one reduction, in which a machine only ever shrinks.
     pub fn identity(&self) -> u64 {
-        let (machine, mut hasher) = (&self.machine, DefaultHasher::new());
-        (machine.register_limit(), machine.description().declarations.len()).hash(&mut hasher);
-        machine.registers().iter().for_each(|reg| reg.name.hash(&mut hasher));
-        machine.classes().iter().for_each(|class| class.name.hash(&mut hasher));
-        (self.convention, &self.values, &self.blocks).hash(&mut hasher);
+        let mut hasher = DefaultHasher::new();
+        self.machine.register_limit().hash(&mut hasher);
+        self.machine.description().declarations.len().hash(&mut hasher);
+        for register in self.machine.registers() {
+            register.name.hash(&mut hasher);
+        }
+        for class in self.machine.classes() {
+            class.name.hash(&mut hasher);
+        }
+        self.convention.hash(&mut hasher);
+        self.values.hash(&mut hasher);
+        self.blocks.hash(&mut hasher);
         hasher.finish()
     }
 
-    pub fn positions(&self) -> impl DoubleEndedIterator<Item = (At, &Inst)> {
-        let blocks = self.blocks.iter_enumerated();
-        blocks.flat_map(|(id, block)| {
-            block.insts.iter().enumerate().map(move |(index, inst)| ((id, index), inst))
+    /// All the instructions, in order.
+    pub fn insts(&self) -> impl DoubleEndedIterator<Item = (Position, &Inst)> {
+        self.blocks.iter_enumerated().flat_map(|(block, contents)| {
+            let insts = contents.insts.iter().enumerate();
+            insts.map(move |(index, inst)| (Position { block, index }, inst))
         })
-    }
-
-    pub fn inst(&mut self, (block, index): At) -> &mut Inst {
-        &mut self.blocks[block].insts[index]
     }
 
     pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut Inst> {
         self.blocks.iter_mut().flat_map(|block| &mut block.insts)
     }
 
-    /// Makes every mention of one value name another.
-    pub fn rename(&mut self, mut new: impl FnMut(Value) -> Value) {
+    pub fn inst_mut(&mut self, at: Position) -> &mut Inst {
+        &mut self.blocks[at.block].insts[at.index]
+    }
+
+    /// Puts an instruction before the one that is at this position.
+    pub fn insert(&mut self, at: Position, inst: Inst) {
+        self.blocks[at.block].insts.insert(at.index, inst);
+    }
+
+    /// Whether an instruction is the last of its block, which is its branch or return.
+    pub fn is_terminator(&self, at: Position) -> bool {
+        at.index + 1 == self.blocks[at.block].insts.len()
+    }
+
+    pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.succs)
+    }
+
+    /// Passes every parameter, operand and argument through `new_name`, in the order of the text.
+    pub fn rename(&mut self, mut new_name: impl FnMut(Value) -> Value) {
         for block in &mut self.blocks {
-            block.params.iter_mut().for_each(|param| *param = new(*param));
-            for operand in block.insts.iter_mut().flat_map(|inst| &mut inst.operands) {
-                operand.var = operand.value().map_or(operand.var, |value| Var::Value(new(value)));
+            for param in &mut block.params {
+                *param = new_name(*param);
             }
-            block.succs.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = new(*arg));
+            for operand in block.insts.iter_mut().flat_map(|inst| &mut inst.operands) {
+                if let Var::Value(value) = &mut operand.var {
+                    *value = new_name(*value);
+                }
+            }
+            for arg in block.succs.iter_mut().flat_map(|edge| &mut edge.args) {
+                *arg = new_name(*arg);
+            }
         }
     }
 
+    /// Makes all that names `old` name `new`.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.rename(|value| if value == old { new } else { value });
+    }
+
+    /// Removes a block's parameter, and its argument from every edge to the block.
     pub fn remove_param(&mut self, block: BlockId, index: usize) -> Value {
-        let edges = self.blocks.iter_mut().flat_map(|block| &mut block.succs);
-        edges.filter(|edge| edge.target == block).for_each(|edge| _ = edge.args.remove(index));
+        for edge in self.edges_mut() {
+            if edge.target == block {
+                edge.args.remove(index);
+            }
+        }
         self.blocks[block].params.remove(index)
     }
+}
 
-    /// Mends what a step has broken and puts the draft in canonical form. Gives it as a case, if
-    /// that is valid.
-    pub fn settle(&mut self) -> Option<Case> {
-        self.order_blocks();
-        while self.drop_undefined_reads() {}
-        let (old, mut new) = (std::mem::take(&mut self.values), IndexVec::new());
-        let mut numbers: IndexVec<Value, Option<Value>> = index_vec![None; old.len()];
-        self.rename(|value| *numbers[value].get_or_insert_with(|| new.push(old[value])));
-        self.values = new;
-        let mut function = Function::new("reduced");
-        (function.convention, function.values) = (self.convention, self.values.clone());
-        for block in &mut self.blocks {
-            block.insts.first_mut()?.joined = false;
-            let id =
-                function.push_block(block.params.clone(), block.insts.clone(), block.succs.clone());
-            function.blocks[id].frequency = block.frequency;
-        }
-        function.validate(&self.machine).ok()?;
-        Some(Case::new(self.machine.clone(), function))
-    }
+/// An opaque instruction of no machine.
+pub fn abstract_inst(operands: Vec<Operand>) -> Inst {
+    Inst::new(ABSTRACT_OPCODE, operands)
+}
 
-    /// Drops the blocks that can't be reached. The others keep their order.
-    fn order_blocks(&mut self) {
-        let mut reached: IndexVec<BlockId, bool> = index_vec![false; self.blocks.len()];
-        let mut stack = vec![BlockId::new(0)];
-        while let Some(block) = stack.pop() {
-            if !std::mem::replace(&mut reached[block], true) {
-                stack.extend(self.blocks[block].succs.iter().map(|edge| edge.target));
-            }
-        }
-        let kept: IndexVec<BlockId, BlockId> =
-            reached.indices().filter(|&block| reached[block]).collect();
-        let mut keep = reached.iter();
-        self.blocks.retain(|_| keep.next() == Some(&true));
-        for edge in self.blocks.iter_mut().flat_map(|block| &mut block.succs) {
-            edge.target = kept.binary_search(&edge.target).expect("a successor is reached");
-        }
-    }
+/// An operand on a whole value, in any register, at the usual time for its role.
+pub fn plain_operand(role: Role, value: Value) -> Operand {
+    Operand::new(role, value, Constraint::Reg)
+}
 
-    /// The values that are defined as each block starts, before its parameters.
-    fn defined_on_entry(&self) -> IndexVec<BlockId, FixedBitSet> {
-        let defs = |block: &Block| {
-            let operands = block.insts.iter().flat_map(|inst| &inst.operands);
-            let mut set = FixedBitSet::with_capacity(self.values.len());
-            set.extend(
-                operands.filter_map(defines).chain(block.params.iter().copied()).map(Value::index),
-            );
-            set
-        };
-        let defs: IndexVec<BlockId, FixedBitSet> = self.blocks.iter().map(defs).collect();
-        let mut anywhere = FixedBitSet::with_capacity(self.values.len());
-        defs.iter().for_each(|set| anywhere.union_with(set));
-        let (mut sets, mut changed) = (index_vec![anywhere; self.blocks.len()], self.strict);
-        if self.strict {
-            sets[BlockId::new(0)].clear();
-        }
-        while std::mem::take(&mut changed) {
-            for (id, block) in self.blocks.iter_enumerated() {
-                let out = &sets[id] | &defs[id];
-                for edge in &block.succs {
-                    changed |= !sets[edge.target].is_subset(&out);
-                    sets[edge.target].intersect_with(&out);
-                }
-            }
-        }
-        sets
+/// Takes away an instruction's opcode, and what is known of its result. Once its operands change,
+/// it is not the machine's instruction of that name, nor a copy or a constant.
+pub fn make_abstract(inst: &mut Inst) {
+    inst.opcode = ABSTRACT_OPCODE.into();
+    inst.immediate = None;
+    if matches!(inst.kind, InstKind::Copy | InstKind::Remat | InstKind::Constant) {
+        inst.kind = InstKind::Pure;
     }
+}
 
-    /// Drops the operands, and the parameters, that would get a value which nothing has defined.
-    fn drop_undefined_reads(&mut self) -> bool {
-        let (mut changed, mut starved) = (false, Vec::new());
-        let sets = self.defined_on_entry();
-        for (mut defined, block) in sets.into_iter().zip(&mut self.blocks) {
-            defined.extend(block.params.iter().map(|param| param.index()));
-            for packet in block.insts.chunk_by_mut(|_, next| next.joined) {
-                let mut written = Vec::new();
-                for inst in packet {
-                    let lacks = |operand: &Operand| {
-                        operand.value().is_some_and(|value| match operand.new {
-                            true => !written.contains(&value),
-                            false => {
-                                operand.reads()
-                                    && !operand.undef
-                                    && !defined.contains(value.index())
-                            }
-                        })
-                    };
-                    while let Some(index) = inst.operands.iter().position(lacks) {
-                        remove_operand(inst, index);
-                        changed = true;
-                    }
-                    written.extend(inst.operands.iter().filter_map(defines));
-                }
-                defined.extend(written.into_iter().map(Value::index));
-            }
-            for edge in &block.succs {
-                let lacking =
-                    edge.args.iter().enumerate().filter(|(_, arg)| !defined.contains(arg.index()));
-                starved.extend(lacking.map(|(index, _)| (edge.target, index)));
-            }
+/// Brings the rest of an instruction into line with operands that have changed.
+pub fn operands_changed(inst: &mut Inst) {
+    // The three-address form is one in which a reuse does not bind, so it needs a reuse.
+    inst.three_address &= inst.operands.iter().any(|operand| operand.reused().is_some());
+    make_abstract(inst);
+}
+
+/// Removes an operand, with the reuses, the commuting and the guard that refer to it.
+pub fn remove_operand(inst: &mut Inst, removed: usize) {
+    let new_index = |old: usize| match old.cmp(&removed) {
+        std::cmp::Ordering::Less => Some(old),
+        std::cmp::Ordering::Equal => None,
+        std::cmp::Ordering::Greater => Some(old - 1),
+    };
+    inst.operands.remove(removed);
+    for operand in &mut inst.operands {
+        if let Some(input) = operand.reused() {
+            operand.constraint = match new_index(input) {
+                Some(input) => Constraint::Reuse(input as u16),
+                None => Constraint::Reg,
+            };
         }
-        starved.sort_unstable();
-        starved.dedup();
-        starved.iter().rev().for_each(|&(block, index)| _ = self.remove_param(block, index));
-        changed || !starved.is_empty()
     }
+    if let Some((first, second)) = inst.commute {
+        inst.commute = new_index(first).zip(new_index(second));
+    }
+    if let Some(guard) = inst.guard {
+        inst.guard = new_index(guard.operand).map(|operand| Guard { operand, ..guard });
+    }
+    operands_changed(inst);
 }

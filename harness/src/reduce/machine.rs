@@ -1,131 +1,179 @@
-//! Steps on the machine: fewer registers and, for one that the case embeds, fewer declarations.
+//! A pass over the machine: fewer registers or, if the case embeds it, fewer declarations.
 //!
 //! A class that values use keeps two registers, as few allocators claim to work with one.
 
 use std::sync::Arc;
 
 use regproof_ir::syntax::{self, Declaration, Shape};
-use regproof_ir::{Constraint, Machine, UnitSet};
+use regproof_ir::{Case, Constraint, Machine, UnitSet};
 use smol_str::SmolStr;
 
 use super::draft::Draft;
-use super::{Step, step};
+use super::step::{Step, try_step};
 
+/// The numbers of registers that a built-in machine is cut down to.
 const LIMITS: [u32; 7] = [2, 3, 4, 6, 8, 12, 16];
+const FEWEST_REGISTERS: usize = 2;
 
+/// Lowers a built-in machine's limit on registers, or removes a declaration from any other.
 pub fn shrink(draft: &Draft) -> Vec<Step> {
     let machine = &draft.machine;
+    let mut steps = Vec::new();
     if machine.is_builtin() {
-        let lower = LIMITS
-            .into_iter()
-            .filter(|&limit| machine.register_limit().is_none_or(|now| limit < now));
-        return lower
-            .map(|limit| {
-                step(move |draft| {
-                    adopt(draft, Machine::builtin(draft.machine.name(), Some(limit))?)
-                })
-            })
-            .collect();
-    }
-    let declarations = machine.description().declarations.iter().enumerate().rev();
-    // A move or a spill goes only with its class, and a scratch or memory line with its registers.
-    let removable = declarations.filter(|(_, declaration)| {
-        use Declaration::*;
-        matches!(
-            declaration,
-            Register { .. }
-                | Subreg { .. }
-                | Class { .. }
-                | Convention { .. }
-                | Load { .. }
-                | Packet { .. }
-        )
-    });
-    let remove = |(index, _)| {
-        step(move |draft| {
-            let mut description = draft.machine.description().clone();
-            description.declarations.remove(index);
-            while prune(&mut description.declarations) {}
-            let machine =
-                Machine::build(syntax::Machine::new(description.name, description.declarations))
-                    .ok()?;
-            adopt(
-                draft,
-                Arc::new(match draft.machine.register_limit() {
-                    Some(limit) => machine.limited_to(limit),
-                    None => machine,
-                }),
-            )
-        })
-    };
-    removable.map(remove).collect()
-}
-
-/// Moves the draft to a smaller machine, if that has all that the draft names.
-fn adopt(draft: &mut Draft, machine: Arc<Machine>) -> Option<()> {
-    let old = draft.settle()?;
-    let function =
-        syntax::Function::describe(&old.machine, &old.function, false).read("", &machine).ok()?;
-    let mut classes = function.values.iter().zip(&old.function.values);
-    let roomy = classes.all(|(&new, &was)| {
-        machine[new].registers.len() >= old.machine[was].registers.len().min(2)
-    });
-    let mut usable = UnitSet::default();
-    machine
-        .classes()
-        .iter()
-        .flat_map(|class| &class.members)
-        .for_each(|&reg| usable |= machine[reg].footprint);
-    let mut operands = function
-        .insts
-        .iter()
-        .flat_map(|inst| &inst.operands)
-        .filter(|operand| operand.value().is_some());
-    let placeable = operands.all(|operand| match operand.constraint {
-        Constraint::Fixed(reg) => {
-            usable.covers(&machine[reg].units) || machine[reg].memory.is_some()
+        for limit in LIMITS {
+            if machine.register_limit().is_none_or(|current| limit < current) {
+                steps.push(try_step(move |draft| {
+                    let smaller = Machine::builtin(draft.machine.name(), Some(limit))?;
+                    move_to(draft, smaller)
+                }));
+            }
         }
-        _ => true,
-    });
-    (roomy && placeable).then(|| *draft = Draft::of(&regproof_ir::Case::new(machine, function)))
+    } else {
+        for (index, declaration) in machine.description().declarations.iter().enumerate().rev() {
+            if can_go_alone(declaration) {
+                steps.push(try_step(move |draft| {
+                    let smaller = without_declaration(&draft.machine, index)?;
+                    move_to(draft, Arc::new(smaller))
+                }));
+            }
+        }
+    }
+    steps
 }
 
-/// Removes what refers to a register or class that is gone, and says whether any line went.
+/// A move or a spill goes only with its class, and a scratch or memory line with its registers.
+fn can_go_alone(declaration: &Declaration) -> bool {
+    matches!(
+        declaration,
+        Declaration::Register { .. }
+            | Declaration::Subreg { .. }
+            | Declaration::Class { .. }
+            | Declaration::Convention { .. }
+            | Declaration::Load { .. }
+            | Declaration::Packet { .. }
+    )
+}
+
+/// The machine without one declaration and all that depends on it, if that is still a machine.
+fn without_declaration(machine: &Machine, index: usize) -> Option<Machine> {
+    let mut description = machine.description().clone();
+    description.declarations.remove(index);
+    // A register takes its parts with it, they their class, and that its moves.
+    while prune(&mut description.declarations) {}
+    let description = syntax::Machine::new(description.name, description.declarations);
+    let smaller = Machine::build(description).ok()?;
+    Some(match machine.register_limit() {
+        Some(limit) => smaller.limited_to(limit),
+        None => smaller,
+    })
+}
+
+/// Moves the draft to a smaller machine, if that has all that the draft needs.
+fn move_to(draft: &mut Draft, machine: Arc<Machine>) -> Option<()> {
+    let old = draft.settle()?;
+    // The two machines number their registers and classes differently, so the function goes by name.
+    let by_name = syntax::Function::describe(&old.machine, &old.function, false);
+    let function = by_name.read("", &machine).ok()?;
+    let new = Case::new(machine, function);
+    if !keeps_enough_registers(&old, &new) || !keeps_fixed_registers(&new) {
+        return None;
+    }
+    *draft = Draft::of(&new);
+    Some(())
+}
+
+fn keeps_enough_registers(old: &Case, new: &Case) -> bool {
+    let mut classes = old.function.values.iter().zip(&new.function.values);
+    classes.all(|(&old_class, &new_class)| {
+        let needed = old.machine[old_class].registers.len().min(FEWEST_REGISTERS);
+        new.machine[new_class].registers.len() >= needed
+    })
+}
+
+/// Whether each register that a value is fixed to is still in some class, or is a stack slot.
+fn keeps_fixed_registers(case: &Case) -> bool {
+    let machine = &case.machine;
+    let mut in_a_class = UnitSet::default();
+    for &reg in machine.classes().iter().flat_map(|class| &class.members) {
+        in_a_class |= machine[reg].footprint;
+    }
+    for operand in case.function.insts.iter().flat_map(|inst| &inst.operands) {
+        if let Constraint::Fixed(reg) = operand.constraint
+            && operand.value().is_some()
+            && machine[reg].memory.is_none()
+            && !in_a_class.covers(&machine[reg].units)
+        {
+            return false;
+        }
+    }
+    true
+}
+
+/// The names of one kind that a machine declares.
+#[derive(Default)]
+struct Names(Vec<SmolStr>);
+
+impl Names {
+    fn has(&self, name: &SmolStr) -> bool {
+        self.0.iter().any(|declared| declared.eq_ignore_ascii_case(name))
+    }
+
+    /// Removes from a list the names that are not among these.
+    fn filter(&self, list: &mut Vec<SmolStr>) {
+        list.retain(|name| self.has(name));
+    }
+}
+
+/// Removes what refers to a register or class that is gone, and says whether a whole line went.
 fn prune(declarations: &mut Vec<Declaration>) -> bool {
-    let (mut registers, mut classes) = (Vec::new(), Vec::new());
+    let mut registers = Names::default();
+    let mut classes = Names::default();
     for declaration in declarations.iter() {
         match declaration {
-            Declaration::Register { name, .. } => registers.push(name.clone()),
-            Declaration::Class { name, .. } => classes.push(name.clone()),
+            Declaration::Register { name, .. } => registers.0.push(name.clone()),
+            Declaration::Class { name, .. } => classes.0.push(name.clone()),
             _ => {}
         }
     }
-    let among = |known: &[SmolStr], name: &SmolStr| {
-        known.iter().any(|other| other.eq_ignore_ascii_case(name))
-    };
-    let is_class = |name: &SmolStr| among(&classes, name);
-    let keep = |list: &mut Vec<SmolStr>| {
-        list.retain(|name| among(&registers, name));
-        !list.is_empty()
-    };
-    let before = declarations.len();
-    declarations.retain_mut(|declaration| match declaration {
-        Declaration::Register { shape: Shape::Part { of, .. }, .. } => among(&registers, of),
+    let count = declarations.len();
+    declarations.retain_mut(|declaration| trim(declaration, &registers, &classes));
+    declarations.len() < count
+}
+
+/// Takes the registers that are gone out of a declaration, and says whether the rest of it can stay.
+fn trim(declaration: &mut Declaration, registers: &Names, classes: &Names) -> bool {
+    match declaration {
+        Declaration::Register { shape: Shape::Part { of, .. }, .. } => registers.has(of),
         Declaration::Register { shape: Shape::Tuple(members), .. } => {
-            members.iter().all(|name| among(&registers, name))
+            members.iter().all(|member| registers.has(member))
         }
-        Declaration::Class { registers, unallocated, .. } => keep(registers) | keep(unallocated),
-        Declaration::Reserved { registers } | Declaration::Scratch { registers } => keep(registers),
-        Declaration::Memory { class, registers } => is_class(class) && keep(registers),
+        Declaration::Class { registers: allocated, unallocated, .. } => {
+            registers.filter(allocated);
+            registers.filter(unallocated);
+            !allocated.is_empty() || !unallocated.is_empty()
+        }
+        Declaration::Reserved { registers: listed }
+        | Declaration::Scratch { registers: listed } => {
+            registers.filter(listed);
+            !listed.is_empty()
+        }
+        Declaration::Memory { class, registers: listed } => {
+            registers.filter(listed);
+            classes.has(class) && !listed.is_empty()
+        }
         Declaration::Convention { preserves, arguments, results, .. } => {
-            [preserves, arguments, results].into_iter().for_each(|list| _ = keep(list));
+            registers.filter(preserves);
+            registers.filter(arguments);
+            registers.filter(results);
             true
         }
-        Declaration::Move { to, from } => is_class(to) && is_class(from),
-        Declaration::Spill { class, via, .. } => is_class(class) && via.iter().all(is_class),
-        Declaration::Load { class, .. } => is_class(class),
+        Declaration::Move { to, from } => classes.has(to) && classes.has(from),
+        Declaration::Spill { class, via, .. } => {
+            classes.has(class) && via.iter().all(|via| classes.has(via))
+        }
+        Declaration::Load { class, .. } => classes.has(class),
+        // These are patterns for the generator, which a finished case does not need.
         Declaration::Instruction(_) => false,
         _ => true,
-    });
-    declarations.len() < before
+    }
 }

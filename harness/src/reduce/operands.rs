@@ -1,177 +1,127 @@
-//! Steps on operands.
+//! Passes over operands, and the values that they name.
 
-use regproof_ir::{Constraint, Inst, Operand, Reg, Rest, Role, Value, Var};
+use regproof_ir::{Constraint, Inst, Operand, Rest, Role, Value};
 
-use super::draft::{At, Draft, make_abstract, remove_operand};
-use super::{Step, step};
+use super::draft::{Draft, operands_changed, remove_operand};
+use super::step::{Step, step, try_step};
 
 /// How many earlier values are tried in place of one.
-const NEIGHBOURS: usize = 6;
+const VALUES_TRIED: usize = 6;
+/// How many fixed registers are tried in place of a constraint that allows several.
+const REGISTERS_TRIED: usize = 8;
 
-fn operands(draft: &Draft) -> impl Iterator<Item = (At, usize, Operand)> + '_ {
-    let insts = draft.positions().rev();
-    insts.flat_map(|(at, inst)| {
-        inst.operands.iter().enumerate().rev().map(move |(index, &operand)| (at, index, operand))
-    })
-}
-
+/// Removes an operand. The last goes first, so that a value's reads are tried before its def.
 pub fn remove(draft: &Draft) -> Vec<Step> {
-    let remove = |(at, index, _)| {
-        step(move |draft| {
-            remove_operand(draft.inst(at), index);
-            Some(())
-        })
-    };
-    operands(draft).map(remove).collect()
+    let mut steps = Vec::new();
+    for (at, inst) in draft.insts().rev() {
+        for index in (0..inst.operands.len()).rev() {
+            steps.push(step(move |draft| remove_operand(draft.inst_mut(at), index)));
+        }
+    }
+    steps
 }
 
 /// Brings an operand nearer to a whole value in any register, read early or written late.
 pub fn simplify(draft: &Draft) -> Vec<Step> {
-    let changes: [fn(&mut Operand); 7] = [
-        |operand| operand.fold = false,
-        |operand| {
-            operand.constraint = operand.value().map_or(operand.constraint, |_| Constraint::Reg)
-        },
-        |operand| operand.timing = operand.role.default_timing(),
-        |operand| (operand.part, operand.rest) = (None, Rest::Preserving),
-        |operand| operand.undef = false,
-        |operand| operand.new = false,
-        |operand| operand.role = if operand.writes() { Role::Def } else { Role::Use },
-    ];
     let mut steps = Vec::new();
-    for (at, index, operand) in operands(draft) {
-        let mut simpler: Vec<Operand> = changes
-            .iter()
-            .map(|change| {
-                let mut changed = operand;
-                change(&mut changed);
-                changed
-            })
-            .collect();
-        // Of the constraints that narrow the choice of register, `fixed` is the one to end at. Of
-        // those that allow memory, it is `any`.
-        let class = operand.value().map(|value| &draft.machine[draft.values[value]]);
-        let plainer: Vec<Constraint> = match (operand.constraint, class) {
-            (Constraint::Limit(_) | Constraint::Class(_), Some(class)) => {
-                class.registers.iter().take(8).map(|&reg| Constraint::Fixed(reg)).collect()
-            }
-            (Constraint::Fixed(reg), _) if draft.machine[reg].memory.is_some() => {
-                vec![Constraint::Any, Constraint::Stack]
-            }
-            (Constraint::Stack, _) => vec![Constraint::Any],
-            _ => Vec::new(),
-        };
-        simpler.extend(plainer.into_iter().map(|constraint| {
-            let mut changed = operand;
-            changed.constraint = constraint;
-            changed
-        }));
-        steps.extend(simpler.into_iter().filter(|changed| *changed != operand).map(|changed| {
-            step(move |draft| {
-                let inst = draft.inst(at);
-                inst.operands[index] = changed;
-                inst.three_address &=
-                    inst.operands.iter().any(|operand| operand.reused().is_some());
-                make_abstract(inst);
-                Some(())
-            })
-        }));
-    }
-    steps
-}
-
-/// Makes the reads of a value read an earlier one, so that its def can go.
-pub fn share_values(draft: &Draft) -> Vec<Step> {
-    let mut steps = Vec::new();
-    for (value, &class) in draft.values.iter_enumerated().rev() {
-        let earlier =
-            (0..value.index()).rev().map(Value::new).filter(|&other| draft.values[other] == class);
-        steps.extend(earlier.take(NEIGHBOURS).map(|other| {
-            step(move |draft| {
-                for inst in draft.insts_mut() {
-                    while let Some(def) =
-                        inst.operands.iter().position(|o| o.writes() && o.var == Var::Value(value))
-                    {
-                        remove_operand(inst, def);
-                    }
-                }
-                draft.blocks.iter().all(|block| !block.params.contains(&value)).then_some(())?;
-                let names =
-                    |inst: &Inst, wanted| inst.operands.iter().any(|o| o.value() == Some(wanted));
-                // One value twice in an instruction is a thing of its own, and no simpler than two.
-                let meet =
-                    draft.positions().any(|(_, inst)| names(inst, value) && names(inst, other));
-                draft.rename(|named| if named == value { other } else { named });
-                (!meet).then_some(())
-            })
-        }));
-    }
-    steps
-}
-
-/// Moves values to the machine's first class, and named registers to the front of their own.
-pub fn first_choices(draft: &Draft) -> Vec<Step> {
-    let (machine, mut steps) = (&draft.machine, Vec::new());
-    let fixed =
-        operands(draft).filter_map(|(_, _, operand)| match (operand.var, operand.constraint) {
-            (Var::Value(_), Constraint::Fixed(reg)) => Some(reg),
-            _ => None,
-        });
-    let mut named: Vec<Reg> =
-        fixed.chain(draft.positions().flat_map(|(_, inst)| inst.clobbers.clone())).collect();
-    named.sort_unstable();
-    named.dedup();
-    for (id, class) in
-        machine.classes().iter_enumerated().filter(|(id, _)| draft.values.contains(id))
-    {
-        if let Some(&first) = machine.banks().first().filter(|&&first| first < id) {
-            let pairs: Vec<(Reg, Reg)> = class
-                .registers
-                .iter()
-                .copied()
-                .zip(machine[first].registers.iter().copied())
-                .collect();
-            let is_stranded = |reg: &Reg| {
-                (machine.is_member(id, *reg) || machine[*reg].memory == Some(id))
-                    && !pairs.iter().any(|(from, _)| from == reg)
-            };
-            if !named.iter().any(is_stranded) {
+    for (at, inst) in draft.insts().rev() {
+        for (index, &operand) in inst.operands.iter().enumerate().rev() {
+            for simpler in simpler_operands(draft, operand) {
                 steps.push(step(move |draft| {
-                    draft
-                        .values
-                        .iter_mut()
-                        .filter(|class| **class == id)
-                        .for_each(|class| *class = first);
-                    rename_registers(draft, &pairs)
+                    let inst = draft.inst_mut(at);
+                    inst.operands[index] = simpler;
+                    operands_changed(inst);
                 }));
             }
         }
-        for (position, &reg) in
-            class.registers.iter().enumerate().filter(|(_, reg)| named.contains(reg))
-        {
-            let free =
-                class.registers[..position].iter().filter(|earlier| !named.contains(earlier));
-            steps.extend(
-                free.take(2)
-                    .map(|&earlier| step(move |draft| rename_registers(draft, &[(reg, earlier)]))),
-            );
+    }
+    steps
+}
+
+/// Each of these takes one property away from an operand.
+const SIMPLIFICATIONS: [fn(&mut Operand); 7] = [
+    |operand| operand.fold = false,
+    |operand| {
+        // A physical operand can be nowhere but in its own register.
+        if operand.value().is_some() {
+            operand.constraint = Constraint::Reg;
+        }
+    },
+    |operand| operand.timing = operand.role.default_timing(),
+    |operand| {
+        operand.part = None;
+        operand.rest = Rest::Preserving;
+    },
+    |operand| operand.undef = false,
+    |operand| operand.new = false,
+    |operand| operand.role = if operand.writes() { Role::Def } else { Role::Use },
+];
+
+fn simpler_operands(draft: &Draft, operand: Operand) -> Vec<Operand> {
+    let mut simpler = Vec::new();
+    for simplification in SIMPLIFICATIONS {
+        let mut changed = operand;
+        simplification(&mut changed);
+        if changed != operand {
+            simpler.push(changed);
+        }
+    }
+    for constraint in commoner_constraints(draft, operand) {
+        let mut changed = operand;
+        changed.constraint = constraint;
+        simpler.push(changed);
+    }
+    simpler
+}
+
+/// What to try where `reg` will not do. So that the cases of one bug end alike, the constraints that
+/// narrow the choice of register lead to `fixed`, and those that allow memory lead to `any`.
+fn commoner_constraints(draft: &Draft, operand: Operand) -> Vec<Constraint> {
+    match (operand.constraint, operand.value()) {
+        (Constraint::Limit(_) | Constraint::Class(_), Some(value)) => {
+            let registers = &draft.machine[draft.values[value]].registers;
+            registers.iter().take(REGISTERS_TRIED).map(|&reg| Constraint::Fixed(reg)).collect()
+        }
+        (Constraint::Fixed(reg), _) if draft.machine[reg].memory.is_some() => {
+            vec![Constraint::Any, Constraint::Stack]
+        }
+        (Constraint::Stack, _) => vec![Constraint::Any],
+        _ => Vec::new(),
+    }
+}
+
+/// Makes the reads of a value read an earlier one of its class, so that its def can go.
+pub fn share_values(draft: &Draft) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (value, &class) in draft.values.iter_enumerated().rev() {
+        let nearest_first = (0..value.index()).rev().map(Value::new);
+        let alike = nearest_first.filter(|&earlier| draft.values[earlier] == class);
+        for earlier in alike.take(VALUES_TRIED) {
+            steps.push(try_step(move |draft| read_instead(draft, value, earlier)));
         }
     }
     steps
 }
 
-fn rename_registers(draft: &mut Draft, pairs: &[(Reg, Reg)]) -> Option<()> {
-    let new = |reg: Reg| pairs.iter().find(|(from, _)| *from == reg).map_or(reg, |&(_, to)| to);
-    for inst in draft.insts_mut() {
-        inst.clobbers.iter_mut().for_each(|reg| *reg = new(*reg));
-        inst.clobbers.sort_unstable();
-        inst.clobbers.dedup();
-        for operand in inst.operands.iter_mut().filter(|operand| operand.value().is_some()) {
-            if let Constraint::Fixed(reg) = &mut operand.constraint {
-                *reg = new(*reg);
-            }
-        }
-        make_abstract(inst);
+/// Removes the defs of `value`, and makes its reads read `substitute`.
+fn read_instead(draft: &mut Draft, value: Value, substitute: Value) -> Option<()> {
+    if draft.blocks.iter().any(|block| block.params.contains(&value)) {
+        return None;
     }
+    let is_def = |operand: &Operand| operand.writes() && operand.value() == Some(value);
+    for inst in draft.insts_mut() {
+        while let Some(index) = inst.operands.iter().position(is_def) {
+            remove_operand(inst, index);
+        }
+    }
+    // One value twice in an instruction is a thing of its own, and no simpler than two values.
+    if draft.insts().any(|(_, inst)| names(inst, value) && names(inst, substitute)) {
+        return None;
+    }
+    draft.replace(value, substitute);
     Some(())
+}
+
+fn names(inst: &Inst, value: Value) -> bool {
+    inst.operands.iter().any(|operand| operand.value() == Some(value))
 }

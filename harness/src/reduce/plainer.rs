@@ -1,13 +1,16 @@
-//! Steps that make a case longer, to rid it of something that its failure does not really need.
+//! Passes that make a case longer, to rid it of something that its failure does not really need.
 //!
 //! A clobber or a constraint often matters only because it takes registers away, and a repeated
 //! value only because it is one more operand. Once plain instructions do that work, the cases of
 //! one bug look alike.
+//!
+//! Both passes leave alone an instruction that is joined to the one before it, as a new instruction
+//! in front of it would split their packet.
 
-use regproof_ir::{ClassId, Constraint, Inst, Operand, Role, Var};
+use regproof_ir::{ClassId, Constraint, Inst, Role, Value, Var};
 
-use super::draft::{At, Draft, make_abstract};
-use super::{Step, step};
+use super::draft::{Draft, Position, abstract_inst, make_abstract, plain_operand};
+use super::step::{Step, step};
 
 /// Classes with more registers than this are not filled up.
 const MOST_REGISTERS: usize = 8;
@@ -15,50 +18,47 @@ const MOST_REGISTERS: usize = 8;
 /// Gives a use that repeats a value a new value of its own.
 pub fn unshare(draft: &Draft) -> Vec<Step> {
     let mut steps = Vec::new();
-    for (at, inst) in draft.positions().filter(|(_, inst)| !inst.joined) {
+    for (at, inst) in draft.insts().filter(|(_, inst)| !inst.joined) {
         for (index, operand) in inst.operands.iter().enumerate() {
-            let mentions = inst.operands.iter().filter(|other| other.var == operand.var);
-            let Some(old) = operand.value().filter(|_| !operand.writes() && mentions.count() > 1)
-            else {
-                continue;
-            };
-            steps.push(step(move |draft| {
-                let value = draft.values.push(draft.values[old]);
-                draft.inst(at).operands[index].var = Var::Value(value);
-                insert(draft, at, vec![Operand::new(Role::Def, value, Constraint::Reg)]);
-                Some(())
-            }));
+            let Some(value) = operand.value() else { continue };
+            let times_named = inst.operands.iter().filter(|other| other.var == operand.var).count();
+            if !operand.writes() && times_named > 1 {
+                steps.push(step(move |draft| use_new_value(draft, at, index, value)));
+            }
         }
     }
     steps
 }
 
-/// Strips an instruction of its clobbers and constraints, and puts one that needs every register
-/// of a class before or after it.
+/// Makes an operand read a value of the same class as `old`, which is defined just before it.
+fn use_new_value(draft: &mut Draft, at: Position, operand: usize, old: Value) {
+    let new = draft.values.push(draft.values[old]);
+    draft.inst_mut(at).operands[operand].var = Var::Value(new);
+    draft.insert(at, abstract_inst(vec![plain_operand(Role::Def, new)]));
+}
+
+/// Trades an instruction's clobbers and constraints for register pressure: strips it of them, and
+/// puts an instruction that needs every register of a class before or after it.
 pub fn press(draft: &Draft) -> Vec<Step> {
-    let small = |class: &ClassId| {
-        draft.values.contains(class) && draft.machine[*class].registers.len() <= MOST_REGISTERS
-    };
-    let mut steps = Vec::new();
-    for ((block, index), inst) in draft.positions().filter(|(_, inst)| !inst.joined) {
-        let plain = stripped(inst);
-        if (&plain.operands, &plain.clobbers, plain.call)
-            == (&inst.operands, &inst.clobbers, inst.call)
-        {
-            continue;
+    let mut small_classes = Vec::new();
+    for (id, class) in draft.machine.classes().iter_enumerated() {
+        if draft.values.contains(&id) && class.registers.len() <= MOST_REGISTERS {
+            small_classes.push(id);
         }
-        let places = (index..=index + 1).filter(|&place| place < draft.blocks[block].insts.len());
+    }
+    let mut steps = Vec::new();
+    for (at, inst) in draft.insts().filter(|(_, inst)| !inst.joined) {
+        let Some(plain) = stripped(inst) else { continue };
+        let mut places = vec![at];
+        if !draft.is_terminator(at) {
+            places.push(Position { index: at.index + 1, ..at });
+        }
         for place in places {
-            for class in draft.machine.classes().indices().filter(small) {
+            for &class in &small_classes {
                 let plain = plain.clone();
                 steps.push(step(move |draft| {
-                    *draft.inst((block, index)) = plain.clone();
-                    let count = draft.machine[class].registers.len();
-                    let def =
-                        |_| Operand::new(Role::Def, draft.values.push(class), Constraint::Reg);
-                    let defs = (0..count).map(def).collect();
-                    insert(draft, (block, place), defs);
-                    Some(())
+                    *draft.inst_mut(at) = plain.clone();
+                    fill_class(draft, place, class);
                 }));
             }
         }
@@ -66,16 +66,30 @@ pub fn press(draft: &Draft) -> Vec<Step> {
     steps
 }
 
-fn stripped(inst: &Inst) -> Inst {
+/// The instruction without clobbers, constraints or unusual timings, unless it has none.
+fn stripped(inst: &Inst) -> Option<Inst> {
     let mut plain = inst.clone();
-    (plain.call, plain.clobbers, plain.three_address) = (None, Vec::new(), false);
-    for operand in plain.operands.iter_mut().filter(|operand| operand.value().is_some()) {
-        (operand.constraint, operand.timing) = (Constraint::Reg, operand.role.default_timing());
+    plain.call = None;
+    plain.clobbers.clear();
+    for operand in &mut plain.operands {
+        if operand.value().is_some() {
+            operand.constraint = Constraint::Reg;
+            operand.timing = operand.role.default_timing();
+        }
     }
+    if plain == *inst {
+        return None;
+    }
+    plain.three_address = false;
     make_abstract(&mut plain);
-    plain
+    Some(plain)
 }
 
-fn insert(draft: &mut Draft, (block, index): At, operands: Vec<Operand>) {
-    draft.blocks[block].insts.insert(index, Inst::new("op", operands));
+/// Inserts an instruction that defines as many values as a class has registers.
+fn fill_class(draft: &mut Draft, at: Position, class: ClassId) {
+    let mut defs = Vec::new();
+    for _ in 0..draft.machine[class].registers.len() {
+        defs.push(plain_operand(Role::Def, draft.values.push(class)));
+    }
+    draft.insert(at, abstract_inst(defs));
 }
