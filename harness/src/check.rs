@@ -1,17 +1,24 @@
 //! Verifies the cases in files: their own allocations, or those that allocators make of them.
+//!
+//! Nothing is reduced or grouped here. Each result that is not as expected is a finding of its own,
+//! which points to the file that it came from.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use regproof_ir::{Expectation, Verdict};
-use regproof_setup::start_fork_servers;
+use regproof_ir::{Case, Expectation, Verdict};
+use regproof_setup::{Contender, Error, start_fork_servers};
 use serde::Serialize;
 
-use crate::finding::OWN;
+use crate::finding::{Finding, OWN};
+use crate::input::{self, Input};
+use crate::judge::Judgement;
 use crate::record::{Hit, Judged, Report};
+use crate::setup::Setup;
+use crate::summary::Summary;
 use crate::worker::Worker;
-use crate::{Contender, Error, Finding, Input, Judgement, Setup, Summary, input, ordered};
+use crate::{files, ordered};
 
 /// A check of files, ready to run.
 #[derive(Clone, Debug)]
@@ -39,19 +46,22 @@ pub struct Checked {
     pub errors: Vec<String>,
 }
 
+/// The `expect` line for the allocator with this name, or with no name for the file's own allocation.
+fn line_for<'a>(expect: &'a [Expectation], allocator: Option<&str>) -> Option<&'a Expectation> {
+    expect.iter().find(|line| line.from.as_deref() == allocator)
+}
+
 /// Whether a judgement is the one that a case expects of the allocator with this name.
 pub(crate) fn is_expected(
     expect: &[Expectation],
     allocator: Option<&str>,
     judgement: &Judgement,
 ) -> bool {
-    match expect.iter().find(|line| line.from.as_deref() == allocator) {
-        None => judgement.verdict == Verdict::Verified,
-        Some(line) => {
-            let rule = judgement.rule().map(|rule| rule.to_string());
-            line.verdict == judgement.verdict && (line.because.is_none() || line.because == rule)
-        }
-    }
+    let Some(line) = line_for(expect, allocator) else {
+        return judgement.verdict == Verdict::Verified;
+    };
+    let rule = judgement.rule().map(|rule| rule.to_string());
+    line.verdict == judgement.verdict && (line.because.is_none() || line.because == rule)
 }
 
 impl Check {
@@ -63,20 +73,20 @@ impl Check {
 
     /// Runs it. A file that can't be read does not keep the others from being checked.
     pub fn run(&self) -> Result<Checked, Error> {
-        let (files, start, mut checked) =
-            (input::find(&self.paths)?, Instant::now(), Checked::default());
+        let files = &input::find(&self.paths)?;
+        let start = Instant::now();
         // Which of these the `expect` lines name is known only once the workers have started.
-        let built_in = if self.expect { Contender::built_in() } else { Vec::new() };
-        let _fork_servers = start_fork_servers(&built_in)?;
-        let begin = || {
+        let built_in = &if self.expect { Contender::built_in() } else { Vec::new() };
+        let _fork_servers = start_fork_servers(built_in)?;
+        let start_worker = || {
             let mut worker = Worker::start(&self.setup)?;
-            let files = &files;
-            let built_in = &built_in;
             Ok(move |number: u64| {
-                Some(self.file(&mut worker, files.get(number as usize)?, built_in))
+                let path = files.get(number as usize)?;
+                Some(self.check_file(&mut worker, path, built_in))
             })
         };
-        ordered::run(&self.setup, 0, 1, begin, |report| {
+        let mut checked = Checked::default();
+        ordered::run(&self.setup, 0, 1, start_worker, |report| {
             match report {
                 Ok(report) => checked.summary.record(report),
                 Err(error) => checked.errors.push(error.to_string()),
@@ -88,96 +98,135 @@ impl Check {
         Ok(checked)
     }
 
-    fn file(
+    fn check_file(
         &self,
         worker: &mut Worker,
         path: &Path,
         built_in: &[Contender],
     ) -> Result<Report, Error> {
-        let (mut input, mut results) = (Input::read(path)?, Vec::new());
+        let mut input = Input::read(path)?;
         self.setup.judge.require(&input.case.machine)?;
-        let own = input.is_allocated() && !self.reallocate;
-        if own {
-            results.push(self.own_allocation(&mut input, path));
+        let mut results = Vec::new();
+        let uses_own_allocation = input.is_allocated() && !self.reallocate;
+        if uses_own_allocation {
+            results.push(self.check_own_allocation(&mut input, path));
         }
-        let ours = 0..if own && !self.expect { 0 } else { self.setup.allocators.len() };
-        let done: Vec<String> = ours.clone().map(|which| worker.own_name(which)).collect();
-        results.extend(ours.map(|which| self.allocator(worker, which, &input, path)));
-        let named = input.case.expect.iter().filter_map(|line| line.from.as_ref());
-        // A file may name a built-in allocator, and never a command.
-        for name in
-            named.filter(|name| self.expect && !done.contains(name) && !name.starts_with("cmd:"))
-        {
-            let contender = Contender::named(name, built_in).map_err(|_| {
-                crate::files::bad(
-                    path,
-                    format_args!(
-                        "it expects a verdict from `{name}`, which is not among the allocators"
-                    ),
-                )
-            })?;
-            let setup = Setup { allocators: vec![contender], ..self.setup.clone() };
-            results.push(self.allocator(&mut Worker::start(&setup)?, 0, &input, path));
+        let case = &input.case;
+        if !uses_own_allocation || self.expect {
+            for which in 0..self.setup.allocators.len() {
+                results.push(self.check_allocator(worker, which, case, path));
+            }
         }
-        Ok(Report::new(&input.case, results))
+        if self.expect {
+            for contender in self.others_named(worker, case, path, built_in)? {
+                let setup = Setup { allocators: vec![contender], ..self.setup.clone() };
+                results.push(self.check_allocator(&mut Worker::start(&setup)?, 0, case, path));
+            }
+        }
+        Ok(Report::new(case, results))
     }
 
-    fn own_allocation(&self, input: &mut Input, path: &Path) -> Judged {
+    /// The allocators that a case's `expect` lines name, and that the worker does not have.
+    fn others_named(
+        &self,
+        worker: &Worker,
+        case: &Case,
+        path: &Path,
+        built_in: &[Contender],
+    ) -> Result<Vec<Contender>, Error> {
+        let running: Vec<String> =
+            (0..self.setup.allocators.len()).map(|which| worker.own_name(which)).collect();
+        let mut others = Vec::new();
+        for name in case.expect.iter().filter_map(|line| line.from.as_ref()) {
+            // A file may come from anyone, so it can't have a command run.
+            if running.contains(name) || name.starts_with("cmd:") {
+                continue;
+            }
+            let Ok(contender) = Contender::named(name, built_in) else {
+                let why = format!(
+                    "it expects a verdict from `{name}`, which is not among the allocators"
+                );
+                return Err(files::bad(path, why));
+            };
+            others.push(contender);
+        }
+        Ok(others)
+    }
+
+    fn check_own_allocation(&self, input: &mut Input, path: &Path) -> Judged {
         let Input { case, source, malformed } = input;
+        // A fault is drawn on the text, and names an edit by its place there. A text that we print
+        // has them in the order in which they run.
         if source.is_none() {
             case.sort_edits();
         }
         let judgement = match &case.allocation {
-            Some(found) => Judgement {
-                allocation: Some(found.clone()),
-                ..self.setup.judge.verify(case, found)
-            },
+            Some(allocation) => {
+                let mut judgement = self.setup.judge.verify(case, allocation);
+                judgement.allocation = Some(allocation.clone());
+                judgement
+            }
             None => Judgement::malformed(malformed.as_deref().unwrap_or_default()),
         };
-        let hit = self.hit(&case.expect, None, &judgement, path, |cause| {
-            let source = source
-                .take()
-                .unwrap_or_else(|| case.to_source(&format!("{} as text", path.display())));
-            Finding::on(case, Some(&source), &judgement, OWN, cause)
-        });
-        Judged { hit, ..Judged::new(OWN, case, &judgement, Duration::ZERO) }
+        let mut judged = Judged::new(OWN, case, &judgement, Duration::ZERO);
+        if let Some(surprise) = self.surprise(case, None, &judgement) {
+            let source = source.take().unwrap_or_else(|| input::as_text(case, path));
+            let symptom = judgement.symptom.to_string();
+            let finding = Finding::on(case, Some(&source), &judgement, OWN, symptom);
+            judged.hit = Some(self.listed(finding, surprise, path));
+        }
+        judged
     }
 
-    fn allocator(
+    fn check_allocator(
         &self,
         worker: &mut Worker,
         which: usize,
-        Input { case, .. }: &Input,
+        case: &Case,
         path: &Path,
     ) -> Judged {
-        let (judged, judgement) = worker.attempt(which, case);
-        let hit =
-            self.hit(&case.expect, Some(&worker.own_name(which)), &judgement, path, |cause| {
-                let name = format!("{} as allocated", path.display());
-                worker.finding(which, case.clone(), judgement.clone(), &name, cause)
-            });
-        Judged { hit, ..judged }
+        let (mut judged, judgement) = worker.attempt(which, case);
+        if let Some(surprise) = self.surprise(case, Some(&worker.own_name(which)), &judgement) {
+            let file = format!("{} as allocated", path.display());
+            let symptom = judgement.symptom.to_string();
+            let finding = worker.finding(which, case.clone(), judgement, &file, symptom);
+            judged.hit = Some(self.listed(finding, surprise, path));
+        }
+        judged
     }
 
-    fn hit(
+    /// Why a result must be listed, unless it is as expected.
+    fn surprise<'a>(
         &self,
-        expect: &[Expectation],
+        case: &'a Case,
         allocator: Option<&str>,
         judgement: &Judgement,
-        path: &Path,
-        finding: impl FnOnce(String) -> Finding,
-    ) -> Option<Hit> {
-        let expect = if self.expect { expect } else { &[] };
+    ) -> Option<Surprise<'a>> {
+        let expect: &[Expectation] = if self.expect { &case.expect } else { &[] };
         if is_expected(expect, allocator, judgement) {
             return None;
         }
-        let mut finding = finding(judgement.symptom.to_string());
-        if let Some(line) = expect.iter().find(|line| line.from.as_deref() == allocator) {
-            let because =
-                line.because.iter().map(|rule| format!(" because {rule}")).collect::<String>();
-            finding.cause = format!("the file expects {}{because}", line.verdict);
+        Some(match line_for(expect, allocator) {
+            Some(line) => Surprise::Contradicts(line),
+            None => Surprise::NotVerified,
+        })
+    }
+
+    fn listed(&self, mut finding: Finding, surprise: Surprise, path: &Path) -> Hit {
+        if let Surprise::Contradicts(line) = surprise {
+            finding.cause = match &line.because {
+                Some(rule) => format!("the file expects {} because {rule}", line.verdict),
+                None => format!("the file expects {}", line.verdict),
+            };
         }
         finding.locate(path, &self.setup);
-        Some(Hit::Single(Box::new(finding)))
+        Hit::Single(Box::new(finding))
     }
+}
+
+/// How a result differs from what was expected of it.
+enum Surprise<'a> {
+    /// No `expect` line applies, so it should have been verified.
+    NotVerified,
+    Contradicts(&'a Expectation),
 }

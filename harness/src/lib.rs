@@ -15,6 +15,7 @@ mod input;
 mod judge;
 mod mutants;
 mod optimal;
+mod oracle;
 mod ordered;
 mod output;
 mod pages;

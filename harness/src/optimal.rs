@@ -1,4 +1,7 @@
 //! The optimum of one case, with the bounds that other allocations give.
+//!
+//! The search gives the lower bound. An upper bound comes only from an allocation that the oracles
+//! have verified, the search's own included, so the optimum is never proved on the search's word.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -6,12 +9,16 @@ use std::time::{Duration, Instant};
 use regproof_ir::{Allocation, Case, Label, Site, Source, Verdict};
 use regproof_oracle::Usage;
 use regproof_setup::optimum::{self, NAME, Obstacle, Optimum, Search, explain};
+use regproof_setup::{Contender, Error};
 use serde::Serialize;
 
 use crate::finding::{OWN, with_remarks};
+use crate::input::{self, Input};
+use crate::judge::Judgement;
 use crate::record::{Hit, Judged, Report};
+use crate::setup::Setup;
+use crate::summary::{Status, Summary};
 use crate::worker::Worker;
-use crate::{Contender, Error, Input, Judgement, Setup, Status, Summary};
 
 /// How much is known of the optimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,87 +64,69 @@ impl Optimized {
     /// Searches the case in a file. The file's own allocation and the set-up's allocators give
     /// upper bounds.
     pub fn of(path: &Path, setup: &Setup) -> Result<Self, Error> {
-        let (Input { mut case, source, .. }, start) = (Input::read(path)?, Instant::now());
+        let Input { mut case, source, .. } = Input::read(path)?;
+        let start = Instant::now();
         setup.judge.require(&case.machine)?;
-        let own = case.allocation.take().map(|own| (OWN, setup.judge.allocated(&case, own, None)));
+        let own = case.allocation.take();
         case.expect.clear();
-        let mut worker = Worker::start(setup)?;
-        let names = setup.allocators.iter().map(Contender::name).enumerate();
-        let rivals: Vec<_> =
-            names.map(|(which, name)| (name, worker.attempt(which, &case).1)).collect();
-        let (optimum, time) = Search::new(setup.optimum_limit, setup.stop.clone()).run(&case);
-        let (lower, obstacle) = match optimum {
+        let mut verified = other_allocations(&case, own, setup)?;
+
+        let (found, time) = Search::new(setup.optimum_limit, setup.stop.clone()).run(&case);
+        let (lower, obstacle) = match found {
             Optimum::Proved(_, bound) | Optimum::AtLeast(bound) => (bound, None),
             Optimum::Impossible(obstacle) => (0, Some(obstacle)),
             Optimum::Beyond(_) => (0, None),
         };
-        let judgement = setup.judge.assess((&case).into(), optimum::answer(&case, optimum, time));
+        let judgement = setup.judge.assess((&case).into(), optimum::answer(&case, found, time));
         let mut summary = tally(path, setup, &case, &judgement, time)?;
-        let mut lines = Vec::from_iter(Some(judgement.message.clone()).filter(|m| !m.is_empty()));
-        let all = [(NAME, judgement)].into_iter().chain(own).chain(rivals);
-        let mut verified: Vec<(&str, Usage, Allocation)> = all
-            .filter_map(|(name, judgement)| {
-                Some((name, judgement.usage(&case)?, judgement.allocation?))
-            })
-            .collect();
-        verified.sort_by_key(|(_, usage, _)| usage.cost);
-        let costs = verified.iter().map(|(name, usage, _)| format!("{name} {}", usage.cost));
-        let costs = format!("Costs: {}.", costs.collect::<Vec<_>>().join(", "));
-        let best = verified.into_iter().next();
-        let upper = best.as_ref().map(|(_, usage, _)| usage.cost);
-        let (optimality, headline) = match (upper, obstacle) {
-            (None, Some(obstacle)) => {
-                let source = source
-                    .unwrap_or_else(|| case.to_source(&format!("{} as text", path.display())));
-                lines.clear();
-                (Optimality::Unallocatable, draw(&case, &source, obstacle))
-            }
-            (None, None) => (
-                Optimality::Bounded,
-                format!("No allocation was verified. The optimum is at least {lower}."),
-            ),
-            (Some(upper), None) if upper == lower => {
-                (Optimality::Proved, format!("The optimum is {lower}, proved."))
-            }
-            (Some(upper), None) if upper > lower => (
-                Optimality::Bounded,
-                format!(
-                    "The optimum is not proved. It is at least {lower}, and this allocation costs {upper}."
-                ),
-            ),
-            (Some(upper), _) => (
-                Optimality::Bounded,
-                format!(
-                    "This allocation costs {upper}. It is outside the model, which has none so cheap."
-                ),
-            ),
-        };
-        lines.insert(0, headline);
-        lines.extend(upper.map(|_| costs));
+        let search_message = judgement.message.clone();
+        // The sort is stable, so the search's own allocation wins a tie.
+        if let Some(searched) = Verified::of(NAME, &case, judgement) {
+            verified.insert(0, searched);
+        }
+        verified.sort_by_key(|one| one.usage.cost);
+        let upper = verified.first().map(|best| best.usage.cost);
+        let knowledge = Knowledge::of(lower, upper, obstacle);
+
+        let mut lines = vec![knowledge.headline(&case, source, path)];
+        // The drawing of an obstacle says all that the search's message does.
+        if !search_message.is_empty() && knowledge.obstacle().is_none() {
+            lines.push(search_message);
+        }
+        if !verified.is_empty() {
+            lines.push(list_costs(&verified));
+        }
         lines.push(format!("The model: {}", optimum::MODEL));
-        let (allocator, usage) =
-            best.as_ref().map(|&(name, usage, _)| (name.into(), usage)).unzip();
-        case.allocation = best.map(|(.., allocation)| allocation);
-        (summary.seconds, summary.interrupted) =
-            (start.elapsed().as_secs_f64(), setup.is_stopped());
-        Ok(Self {
+
+        summary.seconds = start.elapsed().as_secs_f64();
+        summary.interrupted = setup.is_stopped();
+        let mut optimized = Self {
             summary,
-            optimality,
+            optimality: knowledge.optimality(),
             lower,
             upper,
-            allocator,
-            usage,
-            instruction: obstacle.filter(|_| upper.is_none()).map(|obstacle| obstacle.inst.index()),
+            allocator: None,
+            usage: None,
+            instruction: knowledge.obstacle().map(|obstacle| obstacle.inst.index()),
             model: optimum::MODEL,
             message: lines.join("\n"),
-            text: upper.map(|_| with_remarks(&case.to_text(), lines)),
-        })
+            text: None,
+        };
+        if let Some(best) = verified.into_iter().next() {
+            case.allocation = Some(best.allocation);
+            optimized.allocator = Some(best.author.into());
+            optimized.usage = Some(best.usage);
+            optimized.text = Some(with_remarks(&case.to_text(), lines));
+        }
+        Ok(optimized)
     }
 
     /// Clean if the optimum is proved. A case with no allocation counts as a finding.
     pub fn status(&self) -> Status {
+        if !self.summary.findings.is_empty() {
+            return Status::Findings;
+        }
         match self.optimality {
-            _ if !self.summary.findings.is_empty() => Status::Findings,
             Optimality::Proved => Status::Clean,
             Optimality::Bounded => Status::Undecided,
             Optimality::Unallocatable => Status::Findings,
@@ -145,11 +134,115 @@ impl Optimized {
     }
 }
 
-fn draw(case: &Case, source: &Source, obstacle: Obstacle) -> String {
-    let label = Label { site: Site::Inst(obstacle.inst), text: String::new() };
-    source.render(&explain(case, obstacle), &[label], &[]).trim_end().into()
+/// An allocation that the oracles have verified, and whose cost is therefore an upper bound.
+struct Verified<'a> {
+    author: &'a str,
+    usage: Usage,
+    allocation: Allocation,
 }
 
+impl<'a> Verified<'a> {
+    fn of(author: &'a str, case: &Case, judgement: Judgement) -> Option<Self> {
+        let usage = judgement.usage(case)?;
+        Some(Self { author, usage, allocation: judgement.allocation? })
+    }
+}
+
+/// The file's `own` allocation and those of the set-up's allocators, as far as they are right.
+fn other_allocations<'a>(
+    case: &Case,
+    own: Option<Allocation>,
+    setup: &'a Setup,
+) -> Result<Vec<Verified<'a>>, Error> {
+    let mut verified = Vec::new();
+    if let Some(own) = own {
+        verified.extend(Verified::of(OWN, case, setup.judge.allocated(case, own, None)));
+    }
+    let mut worker = Worker::start(setup)?;
+    for (which, contender) in setup.allocators.iter().enumerate() {
+        let (_, judgement) = worker.attempt(which, case);
+        verified.extend(Verified::of(contender.name(), case, judgement));
+    }
+    Ok(verified)
+}
+
+fn list_costs(verified: &[Verified]) -> String {
+    let costs: Vec<String> =
+        verified.iter().map(|one| format!("{} {}", one.author, one.usage.cost)).collect();
+    format!("Costs: {}.", costs.join(", "))
+}
+
+/// What the two bounds come to.
+#[derive(Clone, Copy)]
+enum Knowledge {
+    Proved {
+        cost: u64,
+    },
+    Between {
+        lower: u64,
+        upper: u64,
+    },
+    AtLeast {
+        lower: u64,
+    },
+    /// An allocator did better than the search thinks possible, by means that the model lacks.
+    OutsideModel {
+        cost: u64,
+    },
+    Unallocatable(Obstacle),
+}
+
+impl Knowledge {
+    fn of(lower: u64, upper: Option<u64>, obstacle: Option<Obstacle>) -> Self {
+        match (upper, obstacle) {
+            (None, Some(obstacle)) => Self::Unallocatable(obstacle),
+            (None, None) => Self::AtLeast { lower },
+            (Some(cost), None) if cost == lower => Self::Proved { cost },
+            (Some(upper), None) if upper > lower => Self::Between { lower, upper },
+            (Some(cost), _) => Self::OutsideModel { cost },
+        }
+    }
+
+    fn optimality(self) -> Optimality {
+        match self {
+            Self::Proved { .. } => Optimality::Proved,
+            Self::Between { .. } | Self::AtLeast { .. } | Self::OutsideModel { .. } => {
+                Optimality::Bounded
+            }
+            Self::Unallocatable(_) => Optimality::Unallocatable,
+        }
+    }
+
+    fn obstacle(self) -> Option<Obstacle> {
+        match self {
+            Self::Unallocatable(obstacle) => Some(obstacle),
+            _ => None,
+        }
+    }
+
+    /// `source` is the text of the file at `path`, if that is in the `.rp` format.
+    fn headline(self, case: &Case, source: Option<Source>, path: &Path) -> String {
+        match self {
+            Self::Proved { cost } => format!("The optimum is {cost}, proved."),
+            Self::Between { lower, upper } => format!(
+                "The optimum is not proved. It is at least {lower}, and this allocation costs {upper}."
+            ),
+            Self::AtLeast { lower } => {
+                format!("No allocation was verified. The optimum is at least {lower}.")
+            }
+            Self::OutsideModel { cost } => format!(
+                "This allocation costs {cost}. It is outside the model, which has none so cheap."
+            ),
+            Self::Unallocatable(obstacle) => {
+                let source = source.unwrap_or_else(|| input::as_text(case, path));
+                let label = Label { site: Site::Inst(obstacle.inst), text: String::new() };
+                source.render(&explain(case, obstacle), &[label], &[]).trim_end().into()
+            }
+        }
+    }
+}
+
+/// The summary of a run in which the search is the only allocator, and this its only case.
 fn tally(
     path: &Path,
     setup: &Setup,
@@ -157,16 +250,17 @@ fn tally(
     judgement: &Judgement,
     time: Duration,
 ) -> Result<Summary, Error> {
-    let (mut summary, mut judged) = (Summary::default(), Judged::new(NAME, case, judgement, time));
+    let mut judged = Judged::new(NAME, case, judgement, time);
     if judgement.verdict != Verdict::Verified {
         let setup = Setup { allocators: vec![Contender::optimal()], ..setup.clone() };
-        let (name, cause) =
-            (format!("{} as allocated", path.display()), judgement.symptom.to_string());
-        let mut finding =
-            Worker::start(&setup)?.finding(0, case.clone(), judgement.clone(), &name, cause);
+        let file = format!("{} as allocated", path.display());
+        let cause = judgement.symptom.to_string();
+        let worker = Worker::start(&setup)?;
+        let mut finding = worker.finding(0, case.clone(), judgement.clone(), &file, cause);
         finding.locate(path, &setup);
         judged.hit = Some(Hit::Single(Box::new(finding)));
     }
+    let mut summary = Summary::default();
     summary.record(Report::new(case, vec![judged]));
     Ok(summary)
 }

@@ -1,9 +1,11 @@
 //! What shows of a failure before it is reduced.
 
-use regproof_ir::{Features, Rule};
+use regproof_ir::{Features, Rule, Verdict};
+use regproof_oracle::mutate::Mutation;
 
 use super::crash::CrashSite;
 use super::gist::Gist;
+use crate::oracle::Oracle;
 
 /// How a result failed. A reduction must keep it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,6 +45,9 @@ pub enum Symptom {
     NoOracle,
     #[error("_ finds the allocation right, and _ finds it wrong")]
     OraclesDiffer,
+    /// An oracle, asked alone, does not give the verdict that a mutant is known to deserve.
+    #[error("`{oracle}` answers {answer} for a `{kind}` mutant that should be {expected}")]
+    MutantMisjudged { oracle: Oracle, answer: Verdict, kind: Mutation, expected: Verdict },
     #[error("Z3's limit came before the optimum")]
     SearchLimit,
     /// The cheapest allocation does not cost what the search says.

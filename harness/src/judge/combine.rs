@@ -4,8 +4,8 @@ use regproof_ir::Verdict;
 use regproof_oracle::Outcome;
 
 use super::judgement::Judgement;
-use super::oracle::Oracle;
 use crate::cause::Symptom;
+use crate::oracle::Oracle;
 
 /// Verified only if there is an answer, and every answer is `Right`.
 pub fn combine(outcomes: impl Iterator<Item = (Oracle, Outcome)>) -> Judgement {

@@ -5,10 +5,9 @@
 mod assess;
 mod combine;
 mod judgement;
-mod oracle;
 mod verify;
 
+pub use crate::oracle::Oracle;
 pub(crate) use assess::{Origin, takes};
 pub use judgement::Judgement;
-pub use oracle::Oracle;
 pub use verify::Judge;

@@ -6,8 +6,8 @@ use regproof_setup::Error;
 
 use super::combine::combine;
 use super::judgement::Judgement;
-use super::oracle::Oracle;
 use crate::cause::{Gist, Symptom};
+use crate::oracle::Oracle;
 
 /// The paths that the interpreter runs when it is asked as an oracle.
 const WALKS: u32 = 32;

@@ -1,129 +1,91 @@
 //! The report: findings with their pictures, throughput, costs and coverage.
+//!
+//! This works out the figures, and `report.html` lays them out.
 
 use minijinja::{Value, context};
-use regproof_ir::{Case, Site, Source, Verdict};
-use regproof_oracle::{Fault, Outcome, Subject, Valid, checker, interp::Timeline};
+use regproof_ir::Verdict;
 
-use super::graph::Graph;
-use super::render;
-use crate::{Finding, Ingredient, Merged, Row, Summary};
+use super::exhibit::Exhibit;
+use super::render::render;
+use crate::coverage::{Coverage, Ingredient};
+use crate::report::Merged;
+use crate::summary::{Row, Summary};
 
-/// A longer case is left in its file.
-const MOST_LINES: usize = 400;
-const HUES: usize = 8;
+/// The darkest cell of the coverage table is for counts of this many digits or more.
+const DARKEST_SHADE: u32 = 4;
 
 pub fn html(merged: &Merged) -> String {
     let summary = &merged.summary;
-    let per_second = |count: u64, seconds: f64| (count as f64 / seconds.max(1e-3)) as u64;
-    let campaigns = merged.campaigns.iter().map(|part| {
-        context! { part, seconds => part.seconds.round() as u64, speed => per_second(part.instructions, part.seconds) }
-    });
+    let mut campaigns = Vec::new();
+    for part in &merged.campaigns {
+        campaigns.push(context! {
+            part,
+            seconds => part.seconds.round() as u64,
+            speed => per_second(part.instructions, part.seconds),
+        });
+    }
+    let findings: Vec<Exhibit> = summary.listed().map(Exhibit::of).collect();
+    let rows: Vec<Value> = summary.rows.iter().map(|row| cost_row(summary, row)).collect();
+    let coverage: Vec<Value> =
+        Ingredient::all().map(|ingredient| coverage_row(&summary.coverage, ingredient)).collect();
     let context = context! {
         summary,
         total => summary.results.total(),
         unlisted => summary.unlisted.total(),
         seconds => summary.seconds.round() as u64,
         speed => per_second(summary.instructions, summary.seconds),
-        campaigns => campaigns.collect::<Vec<_>>(),
-        findings => summary.listed().map(finding).collect::<Vec<_>>(),
-        rows => summary.rows.iter().map(|row| costs(summary, row)).collect::<Vec<_>>(),
-        coverage => coverage(summary),
+        campaigns,
+        findings,
+        rows,
+        coverage,
     };
     render("report.html", include_str!("report.html"), context)
 }
 
-fn costs(summary: &Summary, row: &Row) -> Value {
-    let cost = |row: &Row| row.usage.cost as f64 / row.instructions.max(1) as f64;
-    let highest = summary
-        .rows
-        .iter()
-        .filter(|other| other.target == row.target)
-        .map(cost)
-        .fold(1e-9, f64::max);
-    let each = |count: u64| format!("{:.3}", count as f64 / row.instructions.max(1) as f64);
-    let (usage, verified) = (&row.usage, row.results.get(Verdict::Verified));
+/// The rate of a whole run, which counts as lasting a millisecond at least.
+fn per_second(count: u64, seconds: f64) -> u64 {
+    (count as f64 / seconds.max(1e-3)) as u64
+}
+
+fn per_instruction(row: &Row, count: u64) -> f64 {
+    count as f64 / row.instructions.max(1) as f64
+}
+
+/// What one allocator's work on one target costs.
+fn cost_row(summary: &Summary, row: &Row) -> Value {
+    let usage = &row.usage;
+    let cost = per_instruction(row, usage.cost);
+    // The dearest allocator on each target has the full bar. It is never quite free, so that a
+    // target on which nothing costs anything has empty bars.
+    let mut highest_cost: f64 = 1e-9;
+    for other in summary.rows.iter().filter(|other| other.target == row.target) {
+        highest_cost = highest_cost.max(per_instruction(other, other.usage.cost));
+    }
+    let counts = [usage.spills, usage.reloads, usage.moves, usage.remats];
     context! {
         row,
         total => row.results.total(),
-        cost => format!("{:.2}", cost(row)),
-        bar => (cost(row) / highest * 100.0) as u32,
-        counts => [usage.spills, usage.reloads, usage.moves, usage.remats].map(each),
-        frame => usage.frame / verified.max(1),
+        cost => format!("{cost:.2}"),
+        bar => (cost / highest_cost * 100.0) as u32,
+        counts => counts.map(|count| format!("{:.3}", per_instruction(row, count))),
+        frame => usage.frame / row.results.get(Verdict::Verified).max(1),
         speed => (row.instructions as f64 / row.seconds.max(1e-6)) as u64,
     }
 }
 
-fn coverage(summary: &Summary) -> Vec<Value> {
-    let row = |one: Ingredient| {
-        let cells = Ingredient::all().map(|other| {
-            let count = summary.coverage.count(one, other);
-            (other.to_string(), count, count.checked_ilog10().map_or(0, |digits| digits.min(3) + 1))
-        });
-        context! { name => one.to_string(), cases => summary.coverage.count(one, one), cells => cells.collect::<Vec<_>>() }
-    };
-    Ingredient::all().map(row).collect()
-}
-
-fn finding(found: &Finding) -> Value {
-    let parsed = Case::from_text("", &found.text).ok();
-    let (fault, timeline) = parsed.as_ref().and_then(|(case, _)| examine(case)).unzip();
-    let marked = parsed
-        .as_ref()
-        .zip(fault.as_ref())
-        .and_then(|((_, source), fault)| source.span(fault.site()));
-    let marked_line = marked.map(|span| found.text[..span.start].matches('\n').count());
-    let lines = found
-        .text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.starts_with('#') && !line.is_empty());
-    let lines: Vec<_> = lines.map(|(index, line)| (line, marked_line == Some(index))).collect();
-    let graph = parsed.as_ref().and_then(|(case, _)| {
-        let path = fault
-            .as_ref()
-            .and_then(|fault| fault.path.as_ref())
-            .map(|path| path.blocks(&case.function));
-        let faulty = match fault.as_ref().map(Fault::site) {
-            Some(Site::Inst(inst) | Site::Operand(inst, _)) => Some(case.function.block_of(inst)),
-            _ => path.as_ref().and_then(|path| path.last().copied()),
-        };
-        Graph::of(&case.function, &path.unwrap_or_default(), faulty)
-    });
-    context! {
-        found,
-        lines => lines[..lines.len().min(MOST_LINES)],
-        cut => lines.len().saturating_sub(MOST_LINES),
-        graph,
-        picture => parsed.zip(timeline).map(|((case, source), timeline)| picture(&case, &source, &timeline)),
+/// How often one ingredient was met with each of the others.
+fn coverage_row(coverage: &Coverage, ingredient: Ingredient) -> Value {
+    let mut cells = Vec::new();
+    for other in Ingredient::all() {
+        let count = coverage.count(ingredient, other);
+        let digits = if count == 0 { 0 } else { count.ilog10() + 1 };
+        cells.push(
+            context! { other => other.to_string(), count, shade => digits.min(DARKEST_SHADE) },
+        );
     }
-}
-
-fn examine(case: &Case) -> Option<(Fault, Timeline)> {
-    let (machine, function, allocation) =
-        (&case.machine, &case.function, case.allocation.as_ref()?);
-    match Subject::new(Valid::new(machine, function).ok()?, allocation) {
-        Err(fault) => {
-            Timeline::of_operands(machine, function, allocation, &fault).map(|found| (fault, found))
-        }
-        Ok(subject) => match checker::check(&subject) {
-            Outcome::Wrong(fault) => Some((fault.clone(), Timeline::of_run(&subject, &fault))),
-            _ => None,
-        },
-    }
-}
-
-fn picture(case: &Case, source: &Source, timeline: &Timeline) -> Value {
-    let rows = timeline.steps.iter().map(|step| {
-        let cells = step.contents.iter().enumerate().map(|(column, text)| {
-            let number = text.split(|letter: char| !letter.is_ascii_digit()).find_map(|digits| digits.parse::<usize>().ok());
-            (text, number.map_or(HUES, |number| number % HUES), step.faulty == Some(column))
-        });
-        let text = source.span(step.site).map_or("", |span| &source.text()[span]);
-        context! { text, edit => matches!(step.site, Site::Edit(_)), cells => cells.collect::<Vec<_>>() }
-    });
     context! {
-        places => timeline.places.iter().map(|&place| case.machine.location_name(place)).collect::<Vec<_>>(),
-        rows => rows.collect::<Vec<_>>(),
-        ran => timeline.ran,
+        name => ingredient.to_string(),
+        cases => coverage.count(ingredient, ingredient),
+        cells,
     }
 }

@@ -6,7 +6,8 @@ use rustc_hash::FxHashSet;
 use super::draft::Draft;
 use super::step::{Pass, Step, step};
 use super::{control, insts, machine, operands, plainer, registers};
-use crate::judge::{Judge, Oracle};
+use crate::judge::Judge;
+use crate::oracle::Oracle;
 
 /// Whether a candidate is interesting. It also gets the candidates that will follow if this one is
 /// not, so that a compiler can be run once for many. They are made only if it looks at them.
