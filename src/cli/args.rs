@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -17,6 +18,9 @@ use signal_hook::flag;
 
 const MAX_INSTS: i64 = 1_000_000;
 const MAX_JOBS: i64 = 1024;
+/// The size of case, and the number of registers, for which the optimum is found in good time.
+const SMALL_INSTS: u32 = 20;
+const SMALL_REGS: u32 = 4;
 
 /// A parser of one of an enum's names, which lists them in the help.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
@@ -28,11 +32,17 @@ where
 
 /// A time such as `8h` or `1m 30s`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    match seconds.map_or_else(|| humantime::parse_duration(text), Ok) {
-        Ok(Duration::ZERO) => Err("the time must be more than zero".into()),
-        parsed => parsed.map_err(|error| error.to_string()),
+    let time = if let Ok(seconds) = text.parse()
+        && let Ok(time) = Duration::try_from_secs_f64(seconds)
+    {
+        time
+    } else {
+        humantime::parse_duration(text).map_err(|error| error.to_string())?
+    };
+    if time.is_zero() {
+        return Err("the time must be more than zero".into());
     }
+    Ok(time)
 }
 
 #[derive(clap::Args)]
@@ -58,17 +68,21 @@ impl CaseArgs {
     /// For the optimum, cases are small unless a size is given.
     pub fn small_if(mut self, small: bool) -> Self {
         if small && self.insts.is_none() {
-            (self.insts, self.regs) = (Some(20), self.regs.or(Some(4)));
+            self.insts = Some(SMALL_INSTS);
+            self.regs.get_or_insert(SMALL_REGS);
         }
         self
     }
 
+    /// The cases that these options describe.
     pub fn cases(&self, default_targets: &[&str]) -> Result<Cases, Error> {
         let given: Vec<&str> = self.target.iter().map(|name| name.trim()).collect();
         let names = if given.is_empty() { default_targets } else { &given };
         let mut cases = Cases::default();
         cases.targets = names.iter().map(|name| self.target(name)).collect::<Result<_, _>>()?;
-        (cases.profile, cases.insts, cases.seed) = (self.profile, self.insts, self.seed);
+        cases.profile = self.profile;
+        cases.insts = self.insts;
+        cases.seed = self.seed;
         Ok(cases)
     }
 
@@ -78,11 +92,11 @@ impl CaseArgs {
         } else if name.eq_ignore_ascii_case("synthetic") {
             Ok(Target::Synthetic(self.regs))
         } else if name.contains(['/', '.']) || Path::new(name).is_file() {
-            let machine = Machine::from_text(name, &read_text(Path::new(name))?)?;
-            Ok(Target::Machine(Arc::new(match self.regs {
-                Some(count) => machine.limited_to(count),
-                None => machine,
-            })))
+            let mut machine = Machine::from_text(name, &read_text(Path::new(name))?)?;
+            if let Some(count) = self.regs {
+                machine = machine.limited_to(count);
+            }
+            Ok(Target::Machine(Arc::new(machine)))
         } else {
             let known = [&Machine::BUILTIN[..], &["synthetic", "or a machine file"]].concat();
             Err(Error::unknown_name("target", name, &known))
@@ -102,8 +116,13 @@ pub struct BudgetArgs {
 }
 
 impl BudgetArgs {
+    /// The budget that was given, or else `default`.
     pub fn or(&self, default: Budget) -> Budget {
-        self.cases.map(Budget::Cases).or(self.time.map(Budget::Time)).unwrap_or(default)
+        match (self.cases, self.time) {
+            (Some(count), _) => Budget::Cases(count),
+            (None, Some(time)) => Budget::Time(time),
+            (None, None) => default,
+        }
     }
 }
 
@@ -115,6 +134,7 @@ pub struct AllocatorArgs {
 }
 
 impl AllocatorArgs {
+    /// Whether the optimum is among the allocators named.
     pub fn has_optimal(&self) -> bool {
         let mut names = self.allocator.iter().flat_map(|list| split(list, &[]));
         names.any(|name| name.trim().eq_ignore_ascii_case(Contender::optimal().name()))
@@ -129,10 +149,13 @@ impl AllocatorArgs {
                 found.push(contender);
             }
         }
-        Ok([found, own.to_vec(), Contender::defaults()]
-            .into_iter()
-            .find(|list| !list.is_empty())
-            .unwrap_or_default())
+        if !found.is_empty() {
+            Ok(found)
+        } else if !own.is_empty() {
+            Ok(own.to_vec())
+        } else {
+            Ok(Contender::defaults())
+        }
     }
 }
 
@@ -140,13 +163,14 @@ impl AllocatorArgs {
 fn split(list: &str, own: &[Contender]) -> Vec<String> {
     let mut names = Vec::<String>::new();
     for piece in list.split(',') {
-        match names.last_mut() {
-            Some(command)
-                if command.starts_with("cmd:") && Contender::named(piece, own).is_err() =>
-            {
-                command.extend([",", piece]);
-            }
-            _ => names.push(piece.into()),
+        if let Some(command) = names.last_mut()
+            && command.starts_with("cmd:")
+            && Contender::named(piece, own).is_err()
+        {
+            command.push(',');
+            command.push_str(piece);
+        } else {
+            names.push(piece.into());
         }
     }
     names
@@ -189,21 +213,56 @@ impl SetupArgs {
             setup.judge.oracles.sort_unstable();
             setup.judge.oracles.dedup();
         }
-        setup.judge.smt_limit = self.smt_limit.unwrap_or(setup.judge.smt_limit);
-        setup.limits.timeout = self.timeout.unwrap_or(setup.limits.timeout);
-        setup.limits.memory = self.memory.map_or(setup.limits.memory, |size| size.as_u64());
-        setup.optimum_limit = self.optimum_limit.unwrap_or(setup.optimum_limit);
+        if let Some(limit) = self.smt_limit {
+            setup.judge.smt_limit = limit;
+        }
+        if let Some(limit) = self.optimum_limit {
+            setup.optimum_limit = limit;
+        }
+        if let Some(time) = self.timeout {
+            setup.limits.timeout = time;
+        }
+        if let Some(size) = self.memory {
+            setup.limits.memory = size.as_u64();
+        }
         setup.llc = self.llc.clone();
         setup.jobs = self.jobs.and_then(|jobs| NonZero::new(jobs.into()));
         if let Some(program) = std::env::args_os().next() {
             setup.program = program.to_string_lossy().into();
         }
-        // Without a handler a signal still ends the run, only with no summary.
-        let again = Arc::default();
-        let _ = flag::register_conditional_default(SIGINT, Arc::clone(&again));
-        for (signal, flag) in [(SIGINT, &again), (SIGINT, &setup.stop), (SIGTERM, &setup.stop)] {
-            let _ = flag::register(signal, Arc::clone(flag));
-        }
+        stop_on_signals(&setup.stop);
         setup
+    }
+}
+
+/// Makes SIGINT and SIGTERM set `stop`, and a second SIGINT end the process.
+fn stop_on_signals(stop: &Arc<AtomicBool>) {
+    // Handlers run in the order that they were registered, so the first sees the flag as the signal
+    // before left it. Errors are ignored: with no handler a signal still ends the run, only without
+    // a summary.
+    let was_interrupted = Arc::default();
+    let _ = flag::register_conditional_default(SIGINT, Arc::clone(&was_interrupted));
+    let _ = flag::register(SIGINT, was_interrupted);
+    let _ = flag::register(SIGINT, Arc::clone(stop));
+    let _ = flag::register(SIGTERM, Arc::clone(stop));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_ends_a_command_only_before_the_name_of_an_allocator() {
+        assert_eq!(split("greedy,pbqp", &[]), ["greedy", "pbqp"]);
+        assert_eq!(split("cmd:a --b=1,2,greedy,cmd:c", &[]), ["cmd:a --b=1,2", "greedy", "cmd:c"]);
+    }
+
+    #[test]
+    fn a_time_is_seconds_or_has_units_and_is_more_than_zero() {
+        assert_eq!(duration("1.5"), Ok(Duration::from_millis(1500)));
+        assert_eq!(duration("1m 30s"), Ok(Duration::from_secs(90)));
+        for bad in ["0", "0s", "-1", "nan", "1e99", "soon"] {
+            assert!(duration(bad).is_err(), "{bad}");
+        }
     }
 }

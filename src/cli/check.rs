@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use regproof_harness::{Checked, Contender, Error, Input, Status};
 
 use super::args::{AllocatorArgs, SetupArgs};
-use super::{BAD, exit, print};
+use super::exit::{BAD, exit};
+use super::print;
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -29,12 +30,16 @@ impl Check {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
         let mut check = regproof_harness::Check::new(self.paths);
         check.setup = self.setup.setup(self.allocators.contenders(own)?);
-        (check.reallocate, check.expect) = (!self.allocators.allocator.is_empty(), self.expect);
+        // To name an allocator is to ask what it makes of the files, whatever they hold.
+        check.reallocate = !self.allocators.allocator.is_empty();
+        check.expect = self.expect;
         if self.asm {
             let [path] = &check.paths[..] else { return Err(Error::OneFile("--asm")) };
             let mut case = Input::read(path)?.case;
-            case.allocation.take_if(|_| check.reallocate);
-            return super::answer(&check.setup.assembly(&case)?);
+            if check.reallocate {
+                case.allocation = None;
+            }
+            return print::document(&check.setup.assembly(&case)?);
         }
         conclude(&check.run()?, self.setup.json)
     }
@@ -42,16 +47,22 @@ impl Check {
 
 /// Prints the outcome, and gives the exit status.
 pub fn conclude(checked: &Checked, json: bool) -> Result<ExitCode, Error> {
-    checked.errors.iter().for_each(|error| eprintln!("{error}"));
+    for error in &checked.errors {
+        eprintln!("{error}");
+    }
     let summary = &checked.summary;
-    if json || summary.cases > 0 || checked.errors.is_empty() {
+    let has_only_errors = summary.cases == 0 && !checked.errors.is_empty();
+    if json || !has_only_errors {
         print::answer(json, checked, || {
             print::paragraphs([print::findings(summary), print::tally(summary)])
         })?;
     }
-    Ok(match summary.status() {
-        _ if !checked.errors.is_empty() => BAD.into(),
-        Status::Clean if summary.interrupted => exit(Status::Undecided),
-        status => exit(status),
-    })
+    if !checked.errors.is_empty() {
+        return Ok(BAD.into());
+    }
+    // An interrupted check has not looked at every file.
+    if summary.interrupted && summary.status() == Status::Clean {
+        return Ok(exit(Status::Undecided));
+    }
+    Ok(exit(summary.status()))
 }

@@ -7,9 +7,10 @@ use regproof_harness::{Budget, Compared, Contender, Error, Missed, Output, Stand
 use regproof_ir::Machine;
 
 use super::args::{AllocatorArgs, BudgetArgs, CaseArgs, SetupArgs};
+use super::exit::{BAD, exit};
+use super::print::{self, cells};
 use super::progress::Progress;
 use super::run::DEFAULT_OUT;
-use super::{BAD, exit, print};
 
 #[derive(clap::Args)]
 pub struct Compare {
@@ -39,8 +40,10 @@ pub struct Compare {
 }
 
 fn factor(text: &str) -> Result<f64, &'static str> {
-    let factor = text.parse().ok().filter(|factor: &f64| factor.is_finite() && *factor >= 1.0);
-    factor.ok_or("expected a number of 1 or more")
+    match text.parse::<f64>() {
+        Ok(factor) if factor.is_finite() && factor >= 1.0 => Ok(factor),
+        _ => Err("expected a number of 1 or more"),
+    }
 }
 
 impl Compare {
@@ -50,61 +53,83 @@ impl Compare {
         let cases = self.cases.small_if(!self.no_optimum || self.allocators.has_optimal());
         compare.cases = cases.cases(&Machine::BUILTIN)?;
         compare.budget = self.budget.or(Budget::Cases(100));
-        (compare.paths, compare.optimum) = (self.paths, !self.no_optimum);
-        (compare.factor, compare.keep) = (self.factor, self.keep);
+        compare.paths = self.paths;
+        compare.optimum = !self.no_optimum;
+        compare.factor = self.factor;
+        compare.keep = self.keep;
         compare.output = Output::Findings(self.out);
         let progress = Progress::new(compare.budget, 1);
         let compared = compare.run(&mut |summary| progress.show(summary))?;
         drop(progress);
-        compared.errors.iter().for_each(|error| eprintln!("{error}"));
+        for error in &compared.errors {
+            eprintln!("{error}");
+        }
         print::answer(self.setup.json, &compared, || text(&compared))?;
-        Ok(if compared.errors.is_empty() { exit(compared.summary.status()) } else { BAD.into() })
+        if !compared.errors.is_empty() {
+            return Ok(BAD.into());
+        }
+        Ok(exit(compared.summary.status()))
     }
 }
 
-fn text(Compared { summary, standings, missed, .. }: &Compared) -> String {
-    let row = |standing: &Standing, numbers: &[u64], rest: String| -> Vec<String> {
-        let names = [standing.target.clone(), standing.allocator.clone()];
-        names.into_iter().chain(numbers.iter().map(u64::to_string)).chain([rest]).collect()
-    };
-    let costs = standings.iter().map(|standing @ Standing { usage, .. }| {
-        let counts = [usage.spills, usage.reloads, usage.moves, usage.remats, usage.frame];
-        let numbers = [&[standing.cases, usage.cost][..], &counts, &[standing.far_worse]].concat();
-        row(standing, &numbers, format!("{:.1}", standing.seconds * 1000.0))
-    });
-    let header = [
-        "target",
-        "allocator",
-        "cases",
-        "cost",
-        "spills",
-        "reloads",
-        "moves",
-        "remats",
-        "frame",
-        "far worse",
-        "ms",
-    ];
-    let mut parts = vec![print::findings(summary)];
-    parts.extend((!standings.is_empty()).then(|| print::table(2, header, costs)));
-    let distance = |standing: &Standing| {
+fn text(compared: &Compared) -> String {
+    print::paragraphs([
+        print::findings(&compared.summary),
+        costs_table(&compared.standings),
+        distances_table(&compared.standings),
+        compared.missed.iter().map(missed_line).collect(),
+        print::last_line(&compared.summary),
+    ])
+}
+
+/// What each allocator's work costs. It is empty if no case was measured.
+fn costs_table(standings: &[Standing]) -> String {
+    if standings.is_empty() {
+        return String::new();
+    }
+    let mut header = vec!["target", "allocator", "cases", "cost"];
+    header.extend(["spills", "reloads", "moves", "remats", "frame", "far worse", "ms"]);
+    let mut rows = Vec::new();
+    for standing in standings {
+        let usage = &standing.usage;
+        let mut row = cells([&standing.target, &standing.allocator]);
+        row.extend(cells([standing.cases, usage.cost]));
+        row.extend(cells([usage.spills, usage.reloads, usage.moves, usage.remats, usage.frame]));
+        row.push(standing.far_worse.to_string());
+        row.push(format!("{:.1}", standing.seconds * 1000.0));
+        rows.push(row);
+    }
+    print::table(2, header, rows)
+}
+
+/// How far each allocator is from the optimum. It is empty if no optimum was proved.
+fn distances_table(standings: &[Standing]) -> String {
+    let mut rows = Vec::new();
+    for standing in standings.iter().filter(|standing| standing.proved > 0) {
         let Standing { proved, at_optimum, below_optimum, proved_cost, optimum, .. } = *standing;
-        let ratio = (optimum > 0).then(|| format!("{:.2}", proved_cost as f64 / optimum as f64));
-        row(
-            standing,
-            &[proved, at_optimum, below_optimum, proved_cost, optimum],
-            ratio.unwrap_or("-".into()),
-        )
-    };
-    let distances: Vec<_> = standings.iter().filter(|row| row.proved > 0).map(distance).collect();
+        let mut row = cells([&standing.target, &standing.allocator]);
+        row.extend(cells([proved, at_optimum, below_optimum, proved_cost, optimum]));
+        if optimum == 0 {
+            row.push("-".into());
+        } else {
+            row.push(format!("{:.2}", proved_cost as f64 / optimum as f64));
+        }
+        rows.push(row);
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
     let header =
         ["target", "allocator", "optimum proved", "met", "beaten", "cost", "optimum", "ratio"];
-    parts.extend((!distances.is_empty()).then(|| print::table(2, header, distances)));
-    let line = |Missed { allocator, cost, rival, rival_cost, instructions, case, .. }: &Missed| {
-        let size = print::count(*instructions as u64, "instruction");
-        let file: String = case.iter().map(|path| format!(": {}", path.display())).collect();
-        format!("missed: {allocator} costs {cost} and {rival} {rival_cost}, on {size}{file}\n")
-    };
-    parts.extend([missed.iter().map(line).collect(), print::last_line(summary)]);
-    print::paragraphs(parts)
+    print::table(2, header, rows)
+}
+
+fn missed_line(missed: &Missed) -> String {
+    let Missed { allocator, cost, rival, rival_cost, .. } = missed;
+    let size = print::count(missed.instructions as u64, "instruction");
+    let mut line = format!("missed: {allocator} costs {cost} and {rival} {rival_cost}, on {size}");
+    if let Some(path) = &missed.case {
+        line += &format!(": {}", path.display());
+    }
+    line + "\n"
 }

@@ -7,9 +7,10 @@ use regproof_harness::{Budget, Contender, Error, Gated, Output, write_whole};
 use regproof_ir::{Machine, Verdict};
 
 use super::args::{BudgetArgs, CaseArgs, SetupArgs};
+use super::exit::exit;
+use super::print;
 use super::progress::Progress;
 use super::run::DEFAULT_OUT;
-use super::{exit, print};
 
 const DEFAULT_CORPUS: &str = "corpus";
 

@@ -6,6 +6,7 @@ use regproof_harness::{Contender, Error, Setup};
 use regproof_ir::Machine;
 
 use super::args::{AllocatorArgs, CaseArgs};
+use super::print;
 
 #[derive(clap::Args)]
 pub struct Gen {
@@ -28,10 +29,11 @@ pub struct Gen {
 impl Gen {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
         let setup = Setup::new(self.allocators.contenders(own)?);
-        let case = self.cases.cases(&Machine::BUILTIN)?.get(self.case, setup.features()?);
+        let cases = self.cases.cases(&Machine::BUILTIN)?;
+        let case = cases.get(self.case, setup.features()?);
         if self.asm {
-            return super::answer(&setup.assembly(&case)?);
+            return print::document(&setup.assembly(&case)?);
         }
-        super::answer(&if self.json { case.to_json() } else { case.to_text() })
+        print::case(self.json, &case)
     }
 }

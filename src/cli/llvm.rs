@@ -33,21 +33,27 @@ pub struct Llvm {
 
 impl Llvm {
     pub fn run(self) -> Result<ExitCode, Error> {
+        let passes = self.passes();
         let mut check = CheckLlvm::new(self.files);
-        let mut passes = Vec::new();
-        for pass in self
-            .regalloc
-            .into_iter()
-            .map(Pass::Allocator)
-            .chain(self.pass.iter().map(|name| Pass::named(name)))
-        {
-            passes.extend((!passes.contains(&pass)).then_some(pass));
-        }
         if !passes.is_empty() {
             check.passes = passes;
         }
-        (check.setup, check.flags) = (self.setup.setup(Vec::new()), self.flags);
+        check.setup = self.setup.setup(Vec::new());
+        check.flags = self.flags;
         check.output = Output::Findings(self.out);
         super::check::conclude(&check.run()?, self.setup.json)
+    }
+
+    /// The allocators and then the other passes that were named, each once.
+    fn passes(&self) -> Vec<Pass> {
+        let allocators = self.regalloc.iter().copied().map(Pass::Allocator);
+        let others = self.pass.iter().map(|name| Pass::named(name));
+        let mut passes = Vec::new();
+        for pass in allocators.chain(others) {
+            if !passes.contains(&pass) {
+                passes.push(pass);
+            }
+        }
+        passes
     }
 }

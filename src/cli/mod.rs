@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod compare;
+mod exit;
 mod gate;
 mod generate;
 mod llvm;
@@ -18,10 +19,10 @@ mod show;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use regproof_harness::{Contender, Error, Status};
+use regproof_harness::{Contender, Error};
+use regproof_ir::Machine;
 
-/// The exit status for bad usage, input or set-up.
-const BAD: u8 = 2;
+use exit::BAD;
 
 /// Finds bugs in register allocators, proves allocations right, and reduces those that are wrong.
 #[derive(Parser)]
@@ -96,15 +97,9 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Compare(compare) => compare.run(&own),
         Command::Report(report) => report.run(),
         Command::Mutate(mutate) => mutate.run(&own),
-        Command::Machine { name } => regproof_ir::Machine::builtin_text(&name)
-            .ok_or_else(|| Error::unknown_name("machine", &name, &regproof_ir::Machine::BUILTIN))
-            .and_then(answer),
-        Command::Schema => answer(&regproof_process::protocol_schema()),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "regproof", &mut script);
-            answer(&String::from_utf8_lossy(&script))
-        }
+        Command::Machine { name } => print_machine(&name),
+        Command::Schema => print::document(&regproof_process::protocol_schema()),
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("{error}");
@@ -112,11 +107,15 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
     })
 }
 
-/// Prints the whole answer of a command that judges nothing.
-fn answer(text: &str) -> Result<ExitCode, Error> {
-    print::out(text).map(|()| ExitCode::SUCCESS)
+fn print_machine(name: &str) -> Result<ExitCode, Error> {
+    match Machine::builtin_text(name) {
+        Some(text) => print::document(text),
+        None => Err(Error::unknown_name("machine", name, &Machine::BUILTIN)),
+    }
 }
 
-fn exit(status: Status) -> ExitCode {
-    (status as u8).into()
+fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "regproof", &mut script);
+    print::document(&String::from_utf8_lossy(&script))
 }

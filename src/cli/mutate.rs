@@ -6,9 +6,10 @@ use regproof_harness::{Budget, Contender, Error, Mutated, Oracle, Output, Score}
 use regproof_ir::Machine;
 
 use super::args::{AllocatorArgs, BudgetArgs, CaseArgs, SetupArgs};
+use super::exit::exit;
+use super::print::{self, cells};
 use super::progress::Progress;
 use super::run::DEFAULT_OUT;
-use super::{exit, print};
 
 #[derive(clap::Args)]
 pub struct Mutate {
@@ -37,52 +38,49 @@ impl Mutate {
     }
 }
 
-fn text(Mutated { summary, mutants, rewrites, .. }: &Mutated, oracles: &[Oracle]) -> String {
-    let titles = |verb: &'static str| oracles.iter().map(move |oracle| format!("{oracle} {verb}"));
-    let row = |score: &Score, counts: Vec<u64>| -> Vec<String> {
-        [score.kind.to_string()].into_iter().chain(counts.iter().map(u64::to_string)).collect()
-    };
-    let faults = print::table(
-        1,
-        ["fault".into(), "harmful".into()]
-            .into_iter()
-            .chain(titles("caught"))
-            .chain(["harmless".into(), "deep".into()]),
-        mutants.iter().map(|score| {
-            let caught = score.caught.values().copied();
-            row(
-                score,
-                [score.harmful]
-                    .into_iter()
-                    .chain(caught)
-                    .chain([score.harmless, score.deep])
-                    .collect(),
-            )
-        }),
-    );
-    let kept_right = print::table(
-        1,
-        ["rewrite".into(), "applied".into()].into_iter().chain(titles("verified")),
-        rewrites.iter().map(|score| {
-            row(
-                score,
-                [score.harmless].into_iter().chain(score.verified.values().copied()).collect(),
-            )
-        }),
-    );
-    let caught = oracles.iter().map(|oracle| {
-        format!(
-            ", {} caught by {oracle}",
-            mutants.iter().map(|score| score.caught[oracle]).sum::<u64>()
-        )
-    });
-    let last = format!(
-        "{} in {:.1} s: {}{}; {}.",
-        print::count(summary.cases, "case"),
-        summary.seconds,
-        print::count(mutants.iter().map(|score| score.harmful).sum(), "harmful mutant"),
-        caught.collect::<String>(),
-        print::count(summary.findings.len() as u64, "finding"),
-    );
-    print::paragraphs([print::findings(summary), faults, kept_right, last])
+fn text(mutated: &Mutated, oracles: &[Oracle]) -> String {
+    print::paragraphs([
+        print::findings(&mutated.summary),
+        faults_table(&mutated.mutants, oracles),
+        rewrites_table(&mutated.rewrites, oracles),
+        last_line(mutated, oracles),
+    ])
+}
+
+fn faults_table(scores: &[Score], oracles: &[Oracle]) -> String {
+    let mut header = cells(["fault", "harmful"]);
+    header.extend(oracles.iter().map(|oracle| format!("{oracle} caught")));
+    header.extend(cells(["harmless", "deep"]));
+    let mut rows = Vec::new();
+    for score in scores {
+        let mut row = vec![score.kind.to_string(), score.harmful.to_string()];
+        row.extend(cells(oracles.iter().map(|oracle| score.caught[oracle])));
+        row.extend(cells([score.harmless, score.deep]));
+        rows.push(row);
+    }
+    print::table(1, header, rows)
+}
+
+fn rewrites_table(scores: &[Score], oracles: &[Oracle]) -> String {
+    let mut header = cells(["rewrite", "applied"]);
+    header.extend(oracles.iter().map(|oracle| format!("{oracle} verified")));
+    let mut rows = Vec::new();
+    for score in scores {
+        let mut row = vec![score.kind.to_string(), score.harmless.to_string()];
+        row.extend(cells(oracles.iter().map(|oracle| score.verified[oracle])));
+        rows.push(row);
+    }
+    print::table(1, header, rows)
+}
+
+fn last_line(Mutated { summary, mutants, .. }: &Mutated, oracles: &[Oracle]) -> String {
+    let cases = print::count(summary.cases, "case");
+    let harmful = print::count(mutants.iter().map(|score| score.harmful).sum(), "harmful mutant");
+    let mut line = format!("{cases} in {:.1} s: {harmful}", summary.seconds);
+    for oracle in oracles {
+        let caught: u64 = mutants.iter().map(|score| score.caught[oracle]).sum();
+        line += &format!(", {caught} caught by {oracle}");
+    }
+    let findings = print::count(summary.findings.len() as u64, "finding");
+    format!("{line}; {findings}.")
 }

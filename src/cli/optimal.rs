@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use regproof_harness::{Contender, Error, Optimized, write_whole};
 
 use super::args::SetupArgs;
-use super::{exit, print};
+use super::exit::exit;
+use super::print;
 
 #[derive(clap::Args)]
 pub struct Optimal {
@@ -27,9 +28,14 @@ impl Optimal {
             write_whole(path, text.as_bytes())?;
         }
         print::answer(self.setup.json, &optimized, || {
-            let findings = optimized.summary.findings.iter().map(print::finding);
-            let text = optimized.text.as_ref().filter(|_| self.output.is_none());
-            print::paragraphs(findings.chain([text.unwrap_or(&optimized.message).clone()]))
+            let mut parts: Vec<String> =
+                optimized.summary.findings.iter().map(print::finding).collect();
+            // The text of the case has the message in it, as comments.
+            match &optimized.text {
+                Some(text) if self.output.is_none() => parts.push(text.clone()),
+                _ => parts.push(optimized.message.clone()),
+            }
+            print::paragraphs(parts)
         })?;
         Ok(exit(optimized.status()))
     }

@@ -3,11 +3,13 @@
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use regproof_harness::{Budget, Summary};
 
+/// The length of the bar, whatever the budget.
 const STEPS: u64 = 1000;
 
 pub struct Progress {
     bar: ProgressBar,
     budget: Budget,
+    /// A budget of cases is for all the shards, and this run has only its own share to do.
     shards: u32,
 }
 
@@ -31,10 +33,7 @@ impl Progress {
             _ => 0.0,
         };
         self.bar.set_position((done * STEPS as f64) as u64);
-        self.bar.set_message(format!(
-            "{} cases, {} findings",
-            summary.cases,
-            summary.findings.len()
-        ));
+        let findings = summary.findings.len();
+        self.bar.set_message(format!("{} cases, {findings} findings", summary.cases));
     }
 }

@@ -33,6 +33,7 @@ pub struct Reduce {
     setup: SetupArgs,
 }
 
+/// What `--json` prints.
 #[derive(Serialize)]
 struct Answer<'a> {
     original_instructions: usize,
@@ -44,18 +45,22 @@ struct Answer<'a> {
 
 impl Reduce {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
-        let named = |name: &Option<String>| {
-            name.as_deref().map(|name| Contender::named(name, own)).transpose()
+        let mut allocators = Vec::new();
+        if let Some(name) = &self.allocator {
+            allocators.push(Contender::named(name, own)?);
+        }
+        let mut setup = self.setup.setup(allocators);
+        if let Some(name) = &self.against {
+            setup.reference = Some(Contender::named(name, own)?);
+        }
+        let test = match self.test {
+            Some(command) => Test::Command(command),
+            None => Test::Failure,
         };
-        let mut setup = self.setup.setup(named(&self.allocator)?.into_iter().collect());
-        setup.reference = named(&self.against)?;
-        let (case, start) = (Input::read(&self.file)?.case, Instant::now());
-        let mut reduction = Reduction::of(
-            &case,
-            &setup,
-            &self.test.map_or(Test::Failure, Test::Command),
-            self.time,
-        )?;
+
+        let case = Input::read(&self.file)?.case;
+        let start = Instant::now();
+        let mut reduction = Reduction::of(&case, &setup, &test, self.time)?;
         if let Some(path) = &self.output {
             reduction.save(path, &setup)?;
         }
@@ -66,6 +71,7 @@ impl Reduce {
             findings: reduction.finding.as_slice(),
             text: &reduction.to_text(),
         };
+        // Standard output may be the case itself, on its way to a file.
         eprintln!(
             "Reduced from {} instructions to {} in {:.1} s.",
             answer.original_instructions, answer.instructions, answer.seconds

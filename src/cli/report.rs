@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use regproof_harness::{Error, Merged, write_whole};
 
-use super::{exit, print};
+use super::exit::exit;
+use super::print;
 
 #[derive(clap::Args)]
 pub struct Report {

@@ -9,8 +9,9 @@ use regproof_harness::{Budget, Campaign, Contender, Error, Output, Shard};
 use regproof_ir::Machine;
 
 use super::args::{AllocatorArgs, BudgetArgs, CaseArgs, SetupArgs};
+use super::exit::exit;
+use super::print;
 use super::progress::Progress;
-use super::{exit, print};
 
 /// Where cases are saved when no folder is given.
 pub const DEFAULT_OUT: &str = "regproof-out";

@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use regproof_harness::{Error, Input};
 
+use super::print;
+
 #[derive(clap::Args)]
 pub struct Show {
     /// The case, or a regalloc2 dump
@@ -18,11 +20,9 @@ impl Show {
     pub fn run(self) -> Result<ExitCode, Error> {
         let Input { case, malformed, .. } = Input::read(&self.file)?;
         if let Some(why) = malformed {
-            eprintln!(
-                "warning: {}: the allocation is left out, as it is malformed: {why}",
-                self.file.display()
-            );
+            let file = self.file.display();
+            eprintln!("warning: {file}: the allocation is left out, as it is malformed: {why}");
         }
-        super::answer(&if self.json { case.to_json() } else { case.to_text() })
+        print::case(self.json, &case)
     }
 }
