@@ -6,9 +6,15 @@
 #   ./x bench [--json] [KEY..]  speed and cost, as ratios to regalloc2's
 #   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets
 #   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
+#   ./x tables VERSION          the tables of a release of LLVM, written afresh
+#   ./x setup                   only installs, for the tests and the fuzz targets
+#
+# This and the scripts that it calls keep to bash 3.2 and BSD's tools, which macOS has. There, an
+# empty array can't be expanded under `set -u`.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 manifest=(--manifest-path "$root/Cargo.toml")
+cxx=${CXX:-c++}
 missing=()
 
 fail() {
@@ -21,15 +27,23 @@ need() {
     "${@:2}" >/dev/null 2>&1 || missing+=("$1")
 }
 
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    else
+        sudo -n "$@"
+    fi
+}
+
 install_missing() {
     [ ${#missing[@]} -gt 0 ] || return 0
-    local sudo=() advice="sudo apt-get update && sudo apt-get install -y ${missing[*]}"
+    local advice="sudo apt-get update && sudo apt-get install -y ${missing[*]}"
     command -v apt-get >/dev/null || fail "error: install your system's equivalents of: ${missing[*]}"
-    [ "$(id -u)" = 0 ] || sudo=(sudo -n)
-    "${sudo[@]}" true 2>/dev/null || fail "error: packages are missing. Install them with:" "  $advice"
+    as_root true 2>/dev/null || fail "error: packages are missing. Install them with:" "  $advice"
     echo "Installing ${missing[*]}" >&2
-    "${sudo[@]}" apt-get update -qq >&2 || true
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
+    # A source that is down must not keep the others from being used.
+    as_root apt-get update -qq >&2 || true
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
         fail "error: that did not work. Try:" "  $advice"
     missing=()
 }
@@ -38,8 +52,40 @@ has_z3() {
     [ -n "${Z3_LIBRARY_PATH_OVERRIDE:-}" ] || echo 'int main(void) { return 0; }' | cc -x c - -lz3 -o /dev/null
 }
 
+need_z3() {
+    local vendored='(--features|-F)[ =]?[^ ]*vendored|--all-features'
+    if [[ $* =~ $vendored ]]; then
+        need cmake command -v cmake
+        need python3 command -v python3
+        need_cxx
+    else
+        need libz3-dev has_z3
+    fi
+}
+
+# A compiler can be there without its library's headers, so this builds a program that has one.
+has_cxx() {
+    printf '#include <string>\nint main() { return std::string().size(); }\n' | $cxx -x c++ - -o /dev/null
+}
+
+need_cxx() {
+    has_cxx >/dev/null 2>&1 && return
+    # Clang takes the library of the newest GCC that it finds, which need not be that of `g++`.
+    local libgcc release='/([0-9]+)/libgcc\.a$'
+    libgcc=$($cxx -print-libgcc-file-name 2>/dev/null) || true
+    if [[ $libgcc =~ $release ]]; then
+        missing+=("libstdc++-${BASH_REMATCH[1]}-dev")
+    else
+        missing+=(g++)
+    fi
+}
+
 has_llc() {
     compgen -c llc- | grep -qE '^llc-(19|[2-9][0-9])$' || llc --version | grep -qE 'LLVM version (19|[2-9][0-9])'
+}
+
+has_llvm_headers() {
+    [ -f "$("llvm-config-$1" --includedir)/llvm/Target/TargetMachine.h" ]
 }
 
 # The newest LLVM that the distribution has.
@@ -66,48 +112,82 @@ need_exec() {
     need qemu-user command -v qemu-hexagon
 }
 
-command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
-need build-essential command -v cc
-need libz3-dev has_z3
-
-case ${1:-} in
-test)
+need_for_tests() {
+    need_z3 "$@"
     need python3 command -v python3
-    need_llc
     need_exec
     if [[ " $* " = *" --include-ignored "* ]]; then
         need llvm-19 command -v llc-19
         need llvm-22 command -v llc-22
-    fi
-    install_missing
-    exec cargo test "${manifest[@]}" --workspace "${@:2}"
-    ;;
-bench)
-    need xz-utils command -v xz
-    install_missing
-    exec "$root/bench/run.sh" "${@:2}"
-    ;;
-fuzz)
-    need g++ command -v c++
-    install_missing
-    exec "$root/fuzz/run.sh" "${@:2}"
-    ;;
-regalloc2)
-    install_missing
-    exec "$root/adapters/regalloc2/releases/build.sh" "${@:2}"
-    ;;
-*)
-    if [[ ${1:-} = llvm || $* =~ llvm-(greedy|basic|fast|pbqp) ]] && [[ $* != *--llc* ]]; then
+    else
         need_llc
     fi
-    if [[ $* =~ --oracle[\ =][a-z,]*exec ]]; then
+}
+
+# What the regproof command with these arguments will run.
+need_for_command() {
+    local llvm_allocator='llvm-(greedy|basic|fast|pbqp)' exec_oracle='--oracle[ =][a-z,]*exec'
+    need_z3
+    if [[ ${1:-} = llvm || $* =~ $llvm_allocator ]] && [[ $* != *--llc* ]]; then
+        need_llc
+    fi
+    if [[ $* =~ $exec_oracle ]]; then
         need_exec
     fi
+}
+
+command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
+need build-essential command -v cc
+
+case ${1:-} in
+test)
+    shift
+    need_for_tests "$@"
+    install_missing
+    exec cargo test "${manifest[@]}" --workspace "$@"
+    ;;
+bench)
+    shift
+    need_z3
+    need xz-utils command -v xz
+    install_missing
+    exec "$root/bench/run.sh" "$@"
+    ;;
+fuzz)
+    shift
+    need_z3
+    need_cxx
+    install_missing
+    exec "$root/fuzz/run.sh" "$@"
+    ;;
+regalloc2)
+    shift
+    install_missing
+    exec "$root/adapters/regalloc2/releases/build.sh" "$@"
+    ;;
+tables)
+    release='^[0-9]+$'
+    [[ $# = 2 && $2 =~ $release ]] || fail "usage: ./x tables VERSION   (a release of LLVM, such as 22)"
+    need_cxx
+    need "llvm-$2-dev" has_llvm_headers "$2"
+    install_missing
+    exec "$root/adapters/llvm/tables/update.sh" "$2"
+    ;;
+setup)
+    need_for_tests --include-ignored
+    need_cxx
+    install_missing
+    ;;
+*)
+    need_for_command "$@"
     install_missing
     binary=${CARGO_TARGET_DIR:-$root/target}/release/regproof
-    quiet=(--quiet)
-    [ -e "$binary" ] || quiet=()
-    cargo build "${manifest[@]}" --release "${quiet[@]}" || exit 2
+    build=(cargo build "${manifest[@]}" --release)
+    # The first build is long enough to show its progress.
+    if [ -e "$binary" ]; then
+        build+=(--quiet)
+    fi
+    "${build[@]}" || exit 2
     # Replay commands then start as this one did.
     exec -a "$0" "$binary" "$@"
     ;;

@@ -4,7 +4,10 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 host=$(rustc -vV | sed -n 's/^host: //p')
 bin=$here/../target/fuzz/$host/release
-mapfile -t all < <(basename -s .rs "$here"/targets/*.rs)
+all=()
+for file in "$here"/targets/*.rs; do
+    all+=("$(basename "$file" .rs)")
+done
 
 usage() {
     echo "usage: ./x fuzz [TARGET|all [SECONDS]]  or  ./x fuzz case TARGET FILE" >&2
@@ -24,7 +27,7 @@ build() {
 }
 
 if [ "${1:-}" = case ]; then
-    [ $# = 3 ] && [ -f "$3" ] || usage
+    [[ $# = 3 && -f $3 ]] || usage
     build "$2"
     # libFuzzer takes the target's exit for a crash, and would save the input again.
     REGPROOF_FUZZ_CASE=1 "$bin/$2" -exact_artifact_path=/dev/null "$3" 2>/dev/null || true
@@ -38,10 +41,10 @@ for target in "${targets[@]}"; do
     build "$target"
     work=$here/work/$target
     mkdir -p "$work/inputs"
-    seeds=()
-    [ "$target" != parsers ] || seeds=("$here/../corpus" "$here/../ir/machines" "$here/../tests/stored")
+    inputs=("$work/inputs")
+    [ "$target" != parsers ] || inputs+=("$here/../corpus" "$here/../ir/machines" "$here/../tests/stored")
     "$bin/$target" -max_total_time="${2:-600}" -timeout=60 -max_len=4096 -len_control=0 \
-        -artifact_prefix="$work/" "$work/inputs" "${seeds[@]}" || {
+        -artifact_prefix="$work/" "${inputs[@]}" || {
         echo "For the case: ./x fuzz case $target FILE >case.rp" >&2
         status=1
     }

@@ -5,8 +5,8 @@
 
 mod input;
 
-use regproof_regalloc2::{Algorithm, Exported};
 use regproof_ir::{AllocError, Allocation, Allocator, Feature, Features, Function, Machine};
+use regproof_regalloc2::{Algorithm, Exported};
 
 struct Release(Algorithm);
 
