@@ -41,9 +41,9 @@ pub use llvm::CheckLlvm;
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
     Budget, Campaign, Cases, Check, Checked, Compare, Compared, Contender, CostChange, Counts,
-    Coverage, Error, Finding, Fingerprint, Gate, Gated, Ingredient, Input, Judge, Judgement,
-    Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output, Reduction, Replayed,
-    Row, Score, Setup, Shape, Shard, Standing, Status, Summary, Test,
+    Coverage, Error, Finding, Fingerprint, Gap, Gate, Gated, Ingredient, Input, Judge, Judgement,
+    Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output, Reduction, Remembered,
+    Replayed, Row, Score, Setup, Shape, Shard, StaleExpectation, Standing, Status, Summary, Test,
 };
 pub use regproof_ir::Allocator;
 pub use regproof_llvm::{Pass, Regalloc};

@@ -12,6 +12,7 @@ use regproof_setup::{Contender, Error, start_fork_servers};
 use serde::Serialize;
 
 use crate::finding::{Finding, OWN};
+use crate::findings::gravity;
 use crate::input::{self, Input};
 use crate::judge::Judgement;
 use crate::record::{Hit, Judged, Report};
@@ -86,7 +87,7 @@ impl Check {
             })
         };
         let mut checked = Checked::default();
-        ordered::run(&self.setup, 0, 1, start_worker, |report| {
+        ordered::run(&self.setup, start_worker, |report| {
             match report {
                 Ok(report) => checked.summary.record(report),
                 Err(error) => checked.errors.push(error.to_string()),
@@ -95,6 +96,7 @@ impl Check {
         })?;
         checked.summary.seconds = start.elapsed().as_secs_f64();
         checked.summary.interrupted = self.setup.is_stopped();
+        checked.summary.findings.sort_by_key(|found| gravity(found.kind));
         Ok(checked)
     }
 

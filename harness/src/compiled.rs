@@ -9,7 +9,9 @@ use regproof_ir::backend::{CompiledFunction, PassAnswer, PendingFunction};
 use regproof_setup::Error;
 
 use crate::check::Checked;
-use crate::finding::{Finding, Fingerprint};
+use crate::finding::Finding;
+use crate::findings::gravity;
+use crate::fingerprint::Fingerprint;
 use crate::judge::{Judgement, Origin};
 use crate::output::Output;
 use crate::record::{Hit, Judged, Report};
@@ -55,6 +57,7 @@ impl CheckCompiled<'_> {
         }
         checked.summary.seconds = start.elapsed().as_secs_f64();
         checked.summary.interrupted = self.setup.is_stopped();
+        checked.summary.findings.sort_by_key(|found| gravity(found.kind));
         Ok(checked)
     }
 
@@ -85,9 +88,24 @@ impl CheckCompiled<'_> {
                 Some(Hit::Grouped(Box::new(finding)))
             };
             let usage = judgement.translation.filter(|_| hit.is_none()).and_then(|its| its.usage);
-            results.push(Judged { allocator: pass, verdict, usage, time, hit });
+            let unreachable_blocks = judgement.unreachable_blocks;
+            results.push(Judged {
+                allocator: pass,
+                verdict,
+                usage,
+                time,
+                hit,
+                is_known: false,
+                unreachable_blocks,
+            });
         }
-        Ok(Report { target, instructions: instructions as u64, ingredients: Vec::new(), results })
+        Ok(Report {
+            target,
+            instructions: instructions as u64,
+            ingredients: Vec::new(),
+            results,
+            reference: None,
+        })
     }
 
     /// Saves the compiler's own test, which stands in for the case.

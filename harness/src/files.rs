@@ -6,31 +6,32 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use regproof_ir::ReadError;
+use regproof_setup::Error;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// The start of the name of a file that is being written.
 pub(crate) const UNFINISHED: &str = ".regproof-unfinished";
-/// The version of the campaign and baseline formats.
-const VERSION: u32 = 1;
+/// The version of the campaign and baseline formats. Each version only adds fields to the last.
+const VERSION: u32 = 2;
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
     let file = File::open(path).map_err(Error::io(path))?;
-    let size = file.metadata().map_err(Error::io(path))?.len();
-    if size <= MAX_FILE_BYTES {
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    if file.metadata().map_err(Error::io(path))?.len() > MAX_FILE_BYTES {
+        return Err(too_large(path));
     }
-    match size.max(bytes.len() as u64) > MAX_FILE_BYTES {
-        true => Err(bad(
-            path,
-            format_args!("the file is past the limit of {} MiB", MAX_FILE_BYTES >> 20),
-        )),
-        false => Ok(bytes),
+    // A pipe or a device does not say how long it is.
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(too_large(path));
     }
+    Ok(bytes)
+}
+
+fn too_large(path: &Path) -> Error {
+    bad(path, format_args!("the file is past the limit of {} MiB", MAX_FILE_BYTES >> 20))
 }
 
 /// Reads a text file of at most 256 MiB.
@@ -97,11 +98,11 @@ impl Holds {
             Header { holds, .. } if holds != self => {
                 Err(bad(path, format_args!("this is a {holds}, not a {self}")))
             }
-            Header { regproof: VERSION, .. } => serde_json::from_str(json).map_err(unreadable),
+            Header { regproof: 1..=VERSION, .. } => serde_json::from_str(json).map_err(unreadable),
             Header { regproof, .. } => Err(bad(
                 path,
                 format_args!(
-                    "this is format version {regproof}, and this release reads version {VERSION}"
+                    "this is format version {regproof}, and this release reads versions 1 to {VERSION}"
                 ),
             )),
         }
@@ -117,6 +118,9 @@ impl Holds {
         }
         let stored = Stored { header: Header { regproof: VERSION, holds: self }, content };
         let json = serde_json::to_string_pretty(&stored).map_err(|error| bad(path, error))?;
+        if json.len() as u64 >= MAX_FILE_BYTES {
+            return Err(too_large(path));
+        }
         write_whole(path, format!("{json}\n").as_bytes())
     }
 }

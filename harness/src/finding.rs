@@ -1,41 +1,23 @@
 //! A failure, with the case that shows it and the count of the results that share its cause.
 
-use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
 use regproof_ir::backend::Attachment;
 use regproof_ir::{Case, Expectation, Source, Verdict};
+use regproof_setup::Error;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::{Error, Judge, Judgement, Setup, files};
+use crate::files;
+use crate::fingerprint::Fingerprint;
+use crate::judge::{Judge, Judgement};
+use crate::setup::Setup;
 
 /// What stands for the allocator of a file's own allocation.
 pub(crate) const OWN: &str = "file";
 /// What stands for the file in a drawing, until there is one.
 pub(crate) const UNSAVED: &str = "the case";
-
-/// The first 48 bits of a SHA-256, in hexadecimal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Fingerprint(String);
-
-impl Fingerprint {
-    pub(crate) fn of(parts: &[&str]) -> Self {
-        let digest = Sha256::digest(parts.join("\0"));
-        Self(digest[..6].iter().map(|byte| format!("{byte:02x}")).collect())
-    }
-
-    /// The id of the findings of this kind, allocator and cause.
-    pub(crate) fn of_finding(kind: Verdict, allocator: &str, cause: &str) -> Self {
-        Self::of(&[&kind.to_string(), allocator, cause])
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
+/// The most letters of a name that go into the name of a file.
+const FILE_WORD_LETTERS: usize = 40;
 
 /// Results that were not verified, and that have one cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +47,8 @@ pub struct Finding {
     pub instructions: usize,
     /// The name of the function that the case was reduced from.
     pub origin: String,
-    /// Of two findings with one id, the one of lower rank supplies the case.
+    /// Of two findings with one id, the one of lower rank supplies the case. It is the size of the
+    /// case's text if every hit is reduced, and then the number of the case in its run.
     pub(crate) rank: (usize, u64),
     /// The case in the `.rp` format, with the allocation if there was one.
     #[serde(skip)]
@@ -76,32 +59,18 @@ pub struct Finding {
     /// The compiler's own test, in any format.
     #[serde(skip)]
     pub(crate) attachment: Option<Attachment>,
+    /// A baseline excuses it.
+    #[serde(skip)]
+    pub(crate) is_known: bool,
+    /// The [signature](crate::cause::Symptom::signature) of its symptom.
+    #[serde(skip)]
+    pub(crate) signature: String,
+    /// The cause as a baseline of version 1 words it.
+    #[serde(skip)]
+    pub(crate) version_1_cause: String,
 }
 
 impl Finding {
-    /// A finding on a case as it stands in `source`, which must include any allocation.
-    pub(crate) fn on(
-        case: &Case,
-        source: Option<&Source>,
-        judgement: &Judgement,
-        allocator: &str,
-        cause: String,
-    ) -> Self {
-        let target = case.machine.name();
-        let mut finding = Self::new(judgement, allocator, target, cause);
-        if let (Some(fault), Some(source), Verdict::Wrong, None) =
-            (&judgement.fault, source, judgement.verdict, &judgement.translation)
-        {
-            finding.drawn = fault.render(source, &case.function);
-        }
-        Self {
-            instructions: case.function.insts.len(),
-            origin: case.function.name.to_string(),
-            text: source.map_or_else(String::new, |source| source.text().into()),
-            ..finding
-        }
-    }
-
     /// A finding that has no case yet.
     pub(crate) fn new(judgement: &Judgement, allocator: &str, target: &str, cause: String) -> Self {
         let attachment = judgement.attachment.clone();
@@ -112,6 +81,7 @@ impl Finding {
             allocator: allocator.into(),
             target: target.into(),
             count: 1,
+            version_1_cause: cause.clone(),
             cause,
             message: judgement.message.clone(),
             drawn: judgement.drawn().into(),
@@ -123,38 +93,80 @@ impl Finding {
             text: String::new(),
             mir: mir.map(|file| file.text.clone()),
             attachment,
+            is_known: false,
+            signature: judgement.symptom.signature(),
         }
+    }
+
+    /// A finding on a case as it stands in `source`, which must include any allocation.
+    pub(crate) fn on(
+        case: &Case,
+        source: Option<&Source>,
+        judgement: &Judgement,
+        allocator: &str,
+        cause: String,
+    ) -> Self {
+        let mut finding = Self::new(judgement, allocator, case.machine.name(), cause);
+        finding.instructions = case.function.insts.len();
+        finding.origin = case.function.name.to_string();
+        let Some(source) = source else { return finding };
+        finding.text = source.text().into();
+        // A fault in a compiler's own code has been drawn on that already.
+        if let Some(fault) = &judgement.fault
+            && judgement.verdict == Verdict::Wrong
+            && judgement.translation.is_none()
+        {
+            finding.drawn = fault.render(source, &case.function);
+        }
+        finding
     }
 
     /// Makes it refer to the file that holds its case.
     pub(crate) fn locate(&mut self, file: &Path, setup: &Setup) {
-        self.drawn =
-            self.drawn.replacen(&format!("--> {UNSAVED}:"), &format!("--> {}:", file.display()), 1);
-        self.replay = Some(setup.replay(file, Some(&*self.allocator).filter(|&name| name != OWN)));
+        self.rename_in_drawing(UNSAVED, &file.to_string_lossy());
+        let allocator = if self.allocator == OWN { None } else { Some(&*self.allocator) };
+        self.replay = Some(setup.replay(file, allocator));
         self.case = Some(file.into());
     }
 
     /// Makes it refer to the place that its file has been moved to.
     pub(crate) fn moved_to(&mut self, file: PathBuf) {
-        if let Some(old) = self.case.replace(file.clone()) {
-            let (old, new) = (old.to_string_lossy(), file.to_string_lossy());
-            self.drawn = self.drawn.replacen(&format!("--> {old}:"), &format!("--> {new}:"), 1);
-            let words = self.replay.as_deref().and_then(shlex::split).unwrap_or_default();
-            let moved = words.iter().map(|word| if *word == old { &*new } else { word });
-            self.replay = shlex::try_join(moved).ok().filter(|command| !command.is_empty());
-        }
+        let Some(old) = self.case.replace(file.clone()) else { return };
+        let old = old.to_string_lossy();
+        let new = file.to_string_lossy();
+        self.rename_in_drawing(&old, &new);
+        let Some(words) = self.replay.as_deref().and_then(shlex::split) else { return };
+        let words = words.iter().map(|word| if *word == old { &*new } else { word });
+        self.replay = shlex::try_join(words).ok();
+    }
+
+    /// Its file is gone. The next result of its cause, of whatever rank, supplies another.
+    pub(crate) fn lose_case(&mut self) {
+        self.case = None;
+        self.replay = None;
+        self.rank = (usize::MAX, u64::MAX);
+    }
+
+    fn rename_in_drawing(&mut self, old: &str, new: &str) {
+        self.drawn = self.drawn.replacen(&format!("--> {old}:"), &format!("--> {new}:"), 1);
     }
 
     /// The name under which a run saves the case.
     pub(crate) fn file_name(&self) -> String {
         let allocator = file_word(&self.allocator);
-        let name = format!("{allocator}-{}-{}.rp", self.kind, file_word(&self.id.0));
+        let name = format!("{allocator}-{}-{}.rp", self.kind, file_word(&self.id.to_string()));
         name.trim_start_matches('-').into()
     }
 
     /// Where a run with this folder saves the case.
     pub(crate) fn path_in(&self, folder: &Path) -> PathBuf {
-        let list = if self.kind.is_finding() { "findings" } else { "undecided" };
+        let list = if self.is_known {
+            "known"
+        } else if self.kind.is_finding() {
+            "findings"
+        } else {
+            "undecided"
+        };
         folder.join(list).join(self.file_name())
     }
 
@@ -166,18 +178,21 @@ impl Finding {
 
     /// The case's file, with comments that say what it shows and how to see it again.
     pub(crate) fn file_text(&self) -> String {
-        let replay = self.replay.iter().map(|command| format!("Replay: {command}"));
-        with_remarks(&self.text, [self.message.clone()].into_iter().chain(replay))
+        let mut remarks = vec![self.message.clone()];
+        if let Some(command) = &self.replay {
+            remarks.push(format!("Replay: {command}"));
+        }
+        with_remarks(&self.text, remarks)
     }
 }
 
-/// The text of a case, with comments after it.
+/// The text of a case, with comments after it. No remark can end its comment and become code.
 pub(crate) fn with_remarks(text: &str, remarks: impl IntoIterator<Item = String>) -> String {
     let mut text = format!("{text}\n");
     for remark in remarks {
         for line in remark.split(['\n', '\r']) {
-            let comment = format!("# {}", line.replace(char::is_control, " "));
-            let _ = writeln!(text, "{}", comment.trim_end());
+            text += format!("# {}", line.replace(char::is_control, " ")).trim_end();
+            text.push('\n');
         }
     }
     text
@@ -186,7 +201,7 @@ pub(crate) fn with_remarks(text: &str, remarks: impl IntoIterator<Item = String>
 /// The start of a name, as far as it is safe in the name of a file.
 pub(crate) fn file_word(name: &str) -> String {
     let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '-';
-    name.chars().take_while(is_plain).take(40).collect()
+    name.chars().take_while(is_plain).take(FILE_WORD_LETTERS).collect()
 }
 
 /// The case with an allocator's answer written into it, and the judgement in terms of that text.
@@ -198,17 +213,23 @@ pub(crate) fn exhibit(
     allocator: &str,
 ) -> (Case, Judgement) {
     case.allocation = judgement.allocation.take();
+    // The text has the edits in order of place, and a fault names them by their numbers.
     case.sort_edits();
-    if let (Some(allocation), Some(_)) = (&case.allocation, &judgement.fault) {
+    if let Some(allocation) = &case.allocation
+        && judgement.fault.is_some()
+    {
         judgement = judge.for_showing(&judgement).verify(&case, allocation);
     }
-    let (verdict, because) = (judgement.verdict, judgement.rule().map(|rule| rule.to_string()));
-    let own = case.allocation.as_ref().map(|_| Expectation {
-        verdict,
-        from: None,
-        because: because.clone(),
-    });
-    let named = Expectation { verdict, from: Some(allocator.into()), because };
-    case.expect = own.into_iter().chain([named]).filter(|_| verdict.is_finding()).collect();
+
+    case.expect.clear();
+    if judgement.verdict.is_finding() {
+        let because = judgement.rule().map(|rule| rule.to_string());
+        let of_own = Expectation { verdict: judgement.verdict, from: None, because };
+        let of_allocator = Expectation { from: Some(allocator.into()), ..of_own.clone() };
+        if case.allocation.is_some() {
+            case.expect.push(of_own);
+        }
+        case.expect.push(of_allocator);
+    }
     (case, judgement)
 }

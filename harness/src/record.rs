@@ -6,7 +6,8 @@ use regproof_ir::{Case, Verdict};
 use regproof_oracle::Usage;
 
 use crate::coverage::Ingredient;
-use crate::finding::{Finding, Fingerprint};
+use crate::finding::Finding;
+use crate::fingerprint::Fingerprint;
 use crate::judge::Judgement;
 
 /// What became of one function.
@@ -15,6 +16,8 @@ pub(crate) struct Report {
     pub instructions: u64,
     pub ingredients: Vec<Ingredient>,
     pub results: Vec<Judged>,
+    /// The reference's verdict, if the function is in its sample.
+    pub reference: Option<Verdict>,
 }
 
 /// What one allocator did with it.
@@ -26,6 +29,9 @@ pub(crate) struct Judged {
     pub time: Duration,
     /// If it is not.
     pub hit: Option<Hit>,
+    /// A baseline excuses the hit.
+    pub is_known: bool,
+    pub unreachable_blocks: u64,
 }
 
 /// How a result that is not verified is listed.
@@ -40,6 +46,17 @@ pub(crate) enum Hit {
     Shared,
 }
 
+impl Hit {
+    /// The id of the finding that it counts towards.
+    pub fn finding(&self) -> Option<&Fingerprint> {
+        match self {
+            Self::Grouped(finding) | Self::Single(finding) => Some(&finding.id),
+            Self::Again(id) => Some(id),
+            Self::Shared => None,
+        }
+    }
+}
+
 impl Report {
     pub fn new(case: &Case, results: Vec<Judged>) -> Self {
         Self {
@@ -47,6 +64,7 @@ impl Report {
             instructions: case.function.insts.len() as u64,
             ingredients: Ingredient::of(case),
             results,
+            reference: None,
         }
     }
 }
@@ -54,6 +72,14 @@ impl Report {
 impl Judged {
     pub fn new(allocator: &str, case: &Case, judgement: &Judgement, time: Duration) -> Self {
         let usage = judgement.usage(case);
-        Self { allocator: allocator.into(), verdict: judgement.verdict, usage, time, hit: None }
+        Self {
+            allocator: allocator.into(),
+            verdict: judgement.verdict,
+            usage,
+            time,
+            hit: None,
+            is_known: false,
+            unreachable_blocks: judgement.unreachable_blocks,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! A backend that a worker has started, with the answers that it gave ahead of their turn.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,6 +52,10 @@ impl Runner {
 
     pub fn features(&self) -> Features {
         self.backend.features()
+    }
+
+    pub fn files(&mut self) -> Vec<PathBuf> {
+        self.backend.files()
     }
 
     /// Runs it on a valid case, and gives the judgement and the backend's own time.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regproof_gen::Target;
-use regproof_setup::{Limits, Nature, Options, optimum};
+use regproof_setup::{Contender, Error, Limits, Nature, Options, optimum};
 
-use crate::{Cases, Contender, Error, Judge};
+use crate::cases::Cases;
+use crate::judge::Judge;
 
 /// The stack of each worker.
 const STACK_BYTES: usize = 16 << 20;
@@ -58,14 +59,18 @@ impl Setup {
 
     /// Checks that there is something to generate, and something to run it through.
     pub(crate) fn require(&self, cases: &Cases) -> Result<(), Error> {
-        match (cases.targets.len(), self.allocators.len()) {
-            (0, _) => Err(Error::NoneGiven("target")),
-            (_, 0) => Err(Error::NoneGiven("allocator")),
-            _ => cases.targets.iter().try_for_each(|target| match target {
-                Target::Machine(machine) => self.judge.require(machine),
-                _ => Ok(()),
-            }),
+        if cases.targets.is_empty() {
+            return Err(Error::NoneGiven("target"));
         }
+        if self.allocators.is_empty() {
+            return Err(Error::NoneGiven("allocator"));
+        }
+        for target in &cases.targets {
+            if let Target::Machine(machine) = target {
+                self.judge.require(machine)?;
+            }
+        }
+        Ok(())
     }
 
     /// The settings that backends depend on.
@@ -115,15 +120,17 @@ impl Setup {
         file: &Path,
         more: impl IntoIterator<Item = String>,
     ) -> String {
-        let file = if file.to_string_lossy().starts_with('-') {
-            Path::new(".").join(file)
-        } else {
-            file.into()
-        };
+        // A name that starts with a dash would be taken for a flag.
+        let is_like_flag = file.to_string_lossy().starts_with('-');
+        let file = if is_like_flag { Path::new(".").join(file) } else { file.into() };
         let mut words = vec![self.program.clone(), command.into(), file.to_string_lossy().into()];
         let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
-        self.llc.as_ref().inspect(|llc| flag("--llc", llc.to_string_lossy().into()));
-        let (judge, limits) = (Judge::default(), Limits::default());
+        if let Some(llc) = &self.llc {
+            flag("--llc", llc.to_string_lossy().into());
+        }
+        // Only what differs from the defaults is given.
+        let judge = Judge::default();
+        let limits = Limits::default();
         if self.judge.oracles != judge.oracles {
             let names: Vec<_> = self.judge.oracles.iter().map(ToString::to_string).collect();
             flag("--oracle", names.join(","));

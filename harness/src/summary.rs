@@ -1,53 +1,23 @@
 //! The tally of a run. It is what `--json` prints and what a campaign stores.
 
-use std::collections::BTreeMap;
-
-use regproof_ir::Verdict;
+use regproof_ir::{Feature, Features, Verdict};
 use regproof_oracle::Usage;
+use regproof_setup::Error;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use crate::finding::Fingerprint;
-use crate::record::{Hit, Report};
-use crate::{Coverage, Error, Finding};
+use crate::counts::{Counts, add};
+use crate::coverage::Coverage;
+use crate::finding::Finding;
+use crate::findings::{self, List};
+use crate::gap::Gap;
+use crate::record::{Hit, Judged, Report};
 
-/// The most findings that a campaign lists and saves. Those past it are only counted.
-pub(crate) const MAX_FINDINGS: usize = 500;
+/// How many findings a failed assertion shows.
+const ASSERTED_FINDINGS: usize = 5;
 
-/// The number of results with each verdict.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts(BTreeMap<Verdict, u64>);
-
-impl Default for Counts {
-    fn default() -> Self {
-        Self(Verdict::iter().map(|verdict| (verdict, 0)).collect())
-    }
-}
-
-impl Counts {
-    /// The number with this verdict.
-    pub fn get(&self, verdict: Verdict) -> u64 {
-        self.0.get(&verdict).copied().unwrap_or(0)
-    }
-
-    /// The number with any verdict.
-    pub fn total(&self) -> u64 {
-        self.0.values().fold(0, |sum, &count| sum.saturating_add(count))
-    }
-
-    fn add(&mut self, verdict: Verdict, count: u64) {
-        add(self.0.entry(verdict).or_default(), count);
-    }
-
-    fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(&verdict, &count)| self.add(verdict, count));
-    }
-}
-
-/// Stored counts are a user's input, and may be anything.
-fn add(sum: &mut u64, count: u64) {
-    *sum = sum.saturating_add(count);
-}
+/// Writes a finding's case, and makes the finding refer to the file.
+pub(crate) type Save<'a> = dyn FnMut(&mut Finding) -> Result<(), Error> + 'a;
 
 /// The results of one allocator on one target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,11 +40,11 @@ pub struct Row {
 /// What a run as a whole came to. The number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// Every result was verified.
+    /// All that was asked for was done, and every result was verified or excused.
     Clean = 0,
     /// There are findings.
     Findings = 1,
-    /// Nothing was found, but something was unknown or unsupported, or nothing ran.
+    /// Nothing was found, but something was unknown, unsupported or left undone.
     Undecided = 3,
 }
 
@@ -86,6 +56,9 @@ pub struct Summary {
     pub cases: u64,
     /// Their instructions.
     pub instructions: u64,
+    /// Their blocks that no path reaches, and that are therefore not judged.
+    #[serde(default)]
+    pub unreachable_blocks: u64,
     /// The time on the clock, added up over resumed runs and shards.
     pub seconds: f64,
     /// There is one result for each function and allocator.
@@ -96,28 +69,100 @@ pub struct Summary {
     pub undecided: Vec<Finding>,
     /// The results that belong in those two lists, and came after they were full.
     pub unlisted: Counts,
+    /// The failures that a baseline excuses, by cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<Finding>,
     /// The failures that are not listed because the reference allocator fails on the case too.
     pub shared: u64,
+    /// If there is a reference, its verdicts on a sample of all the cases.
+    #[serde(default, skip_serializing_if = "Counts::is_empty")]
+    pub reference: Counts,
+    /// The features that the baseline or another build has, and that the allocator has dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_features: Vec<Feature>,
+    /// The features that no case had because the reference does not take them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untested_features: Vec<Feature>,
     /// The results by target and allocator.
     pub rows: Vec<Row>,
     /// What the cases contained.
     pub coverage: Coverage,
     /// The run was stopped before its budget was spent.
     pub interrupted: bool,
+    /// How many shards of a merged campaign are not there.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub missing_shards: u64,
+    /// The folder held a finished campaign, so this run judged nothing. It is not stored.
+    #[serde(skip)]
+    pub already_finished: bool,
+    /// What to know about how the campaign was resumed. It is not stored.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Summary {
     /// What the run came to.
     pub fn status(&self) -> Status {
-        let unlisted =
+        let has_unlisted_finding =
             Verdict::iter().any(|verdict| verdict.is_finding() && self.unlisted.get(verdict) > 0);
-        if !self.findings.is_empty() || unlisted {
+        if !self.findings.is_empty() || has_unlisted_finding || !self.dropped_features.is_empty() {
             Status::Findings
-        } else if !self.undecided.is_empty() || self.results.total() == 0 {
+        } else if !self.undecided.is_empty() || !self.gaps().is_empty() {
             Status::Undecided
         } else {
             Status::Clean
         }
+    }
+
+    /// What keeps the run from being complete.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        if self.results.total() == 0 {
+            gaps.push(Gap::NothingJudged);
+        }
+        if self.interrupted {
+            gaps.push(Gap::Interrupted);
+        }
+        if self.already_finished {
+            gaps.push(Gap::AlreadyFinished);
+        }
+        if self.missing_shards > 0 {
+            gaps.push(Gap::MissingShards(self.missing_shards));
+        }
+        // Only where the reference is right can a failure show, so it must be right on most cases.
+        let sampled = self.reference.total();
+        let verified = self.reference.get(Verdict::Verified);
+        if verified.saturating_mul(2) <= sampled && sampled > 0 {
+            gaps.push(Gap::WeakReference { verified, sampled });
+        } else if self.shared.saturating_mul(2) > self.results.total() {
+            gaps.push(Gap::MostlyExcused { excused: self.shared, results: self.results.total() });
+        }
+        gaps
+    }
+
+    /// What else there is to know about how much the run covered, as sentences.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if !self.reference.is_empty() {
+            remarks.push(format!(
+                "The reference excused {} of {} results. It verifies {} of {} sampled cases.",
+                self.shared,
+                self.results.total(),
+                self.reference.get(Verdict::Verified),
+                self.reference.total()
+            ));
+        }
+        if !self.untested_features.is_empty() {
+            let features: Features = self.untested_features.iter().copied().collect();
+            remarks
+                .push(format!("Not generated, as the reference does not take them: {features}."));
+        }
+        remarks.extend(self.notes.iter().map(|note| format!("Resumed, though {note}.")));
+        remarks
     }
 
     /// For a test.
@@ -127,102 +172,81 @@ impl Summary {
     /// With the findings and their reduced cases, unless there are results and all are verified.
     #[track_caller]
     pub fn assert_verified(&self) {
-        let (verified, total) = (self.results.get(Verdict::Verified), self.results.total());
-        let shown = self.listed().take(5).map(|found| {
-            format!(
-                "\n\n{} from {}, {} times: {}\n{}\n\n{}",
-                found.kind, found.allocator, found.count, found.cause, found.drawn, found.text
-            )
-        });
+        let verified = self.results.get(Verdict::Verified);
+        let total = self.results.total();
+        let mut shown = String::new();
+        for found in self.listed().take(ASSERTED_FINDINGS) {
+            let Finding { kind, allocator, count, cause, drawn, text, .. } = found;
+            shown +=
+                &format!("\n\n{kind} from {allocator}, {count} times: {cause}\n{drawn}\n\n{text}");
+        }
         assert!(
             total > 0 && verified == total,
-            "{verified} of {total} results are verified{}",
-            shown.collect::<String>()
+            "{verified} of {total} results are verified{shown}"
         );
     }
 
+    /// The findings that keep it from being clean.
     pub(crate) fn listed(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().chain(&self.undecided)
     }
 
-    pub(crate) fn listed_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
-        self.findings.iter_mut().chain(&mut self.undecided)
+    /// All the findings that have a case.
+    pub(crate) fn all_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.findings.iter_mut().chain(&mut self.undecided).chain(&mut self.known)
     }
 
-    fn list(&mut self, kind: Verdict) -> &mut Vec<Finding> {
-        match kind {
+    fn list(&mut self, kind: Verdict, is_known: bool) -> List<'_> {
+        if is_known {
+            // What is known and does not fit the list is still no reason to fail.
+            return List { findings: &mut self.known, overflow: None };
+        }
+        let findings = match kind {
             Verdict::Unknown | Verdict::Unsupported => &mut self.undecided,
             _ => &mut self.findings,
-        }
+        };
+        List { findings, overflow: Some(&mut self.unlisted) }
     }
 
-    /// Whether [`Summary::note`] would keep this finding's case.
-    fn wants(&mut self, finding: &Finding) -> bool {
-        let list = self.list(finding.kind);
-        match list.iter().find(|known| known.id == finding.id) {
-            Some(known) => finding.rank < known.rank,
-            None => list.len() < MAX_FINDINGS,
-        }
-    }
-
-    fn note(&mut self, mut finding: Finding) {
-        if !self.wants(&finding) {
-            return self.note_again(finding.kind, &finding.id, finding.count);
-        }
-        let list = self.list(finding.kind);
-        match list.iter_mut().find(|known| known.id == finding.id) {
-            Some(known) => {
-                add(&mut finding.count, known.count);
-                *known = finding;
-            }
-            None => list.push(finding),
-        }
-    }
-
-    fn note_again(&mut self, kind: Verdict, id: &Fingerprint, count: u64) {
-        match self.list(kind).iter_mut().find(|known| known.id == *id) {
-            Some(known) => add(&mut known.count, count),
-            None => self.unlisted.add(kind, count),
-        }
-    }
-
+    /// The row of a target and an allocator. A new one goes after the target's other rows.
     fn row(&mut self, target: &str, allocator: &str) -> &mut Row {
-        let found =
-            self.rows.iter().position(|row| row.target == target && row.allocator == allocator);
-        let index = found.unwrap_or_else(|| {
-            let after = self
-                .rows
-                .iter()
-                .rposition(|row| row.target == target)
-                .map_or(self.rows.len(), |last| last + 1);
-            self.rows.insert(
-                after,
-                Row { target: target.into(), allocator: allocator.into(), ..Row::default() },
-            );
-            after
-        });
-        &mut self.rows[index]
+        let is_it = |row: &Row| row.target == target && row.allocator == allocator;
+        if let Some(position) = self.rows.iter().position(is_it) {
+            return &mut self.rows[position];
+        }
+        let last_of_target = self.rows.iter().rposition(|row| row.target == target);
+        let position = last_of_target.map_or(self.rows.len(), |last| last + 1);
+        let row = Row { target: target.into(), allocator: allocator.into(), ..Row::default() };
+        self.rows.insert(position, row);
+        &mut self.rows[position]
     }
 
     pub(crate) fn record(&mut self, report: Report) {
-        self.cases += 1;
-        self.instructions += report.instructions;
+        add(&mut self.cases, 1);
+        add(&mut self.instructions, report.instructions);
+        let unreachable = report.results.iter().map(|result| result.unreachable_blocks).max();
+        add(&mut self.unreachable_blocks, unreachable.unwrap_or(0));
         self.coverage.record(&report.ingredients);
-        for result in report.results {
-            self.results.add(result.verdict, 1);
-            let row = self.row(&report.target, &result.allocator);
-            row.results.add(result.verdict, 1);
-            if let Some(usage) = result.usage {
-                row.instructions += report.instructions;
+        if let Some(verdict) = report.reference {
+            self.reference.add(verdict, 1);
+        }
+        for Judged { allocator, verdict, usage, time, hit, is_known, .. } in report.results {
+            self.results.add(verdict, 1);
+            let row = self.row(&report.target, &allocator);
+            row.results.add(verdict, 1);
+            if let Some(usage) = usage {
+                add(&mut row.instructions, report.instructions);
                 row.usage += usage;
-                row.seconds += result.time.as_secs_f64();
+                row.seconds += time.as_secs_f64();
             }
-            match result.hit {
+            match hit {
                 None => {}
-                Some(Hit::Grouped(finding)) => self.note(*finding),
-                Some(Hit::Single(finding)) => self.list(finding.kind).push(*finding),
-                Some(Hit::Again(id)) => self.note_again(result.verdict, &id, 1),
-                Some(Hit::Shared) => self.shared += 1,
+                Some(Hit::Grouped(finding)) => self.list(finding.kind, is_known).note(*finding),
+                Some(Hit::Single(finding)) => {
+                    self.list(finding.kind, is_known).findings.push(*finding)
+                }
+                Some(Hit::Again(id)) => self.list(verdict, is_known).count(verdict, &id, 1),
+                Some(Hit::Shared) => add(&mut self.shared, 1),
             }
         }
     }
@@ -231,13 +255,14 @@ impl Summary {
     pub(crate) fn record_saving(
         &mut self,
         mut report: Report,
-        save: &mut dyn FnMut(&mut Finding) -> Result<(), Error>,
+        save: &mut Save,
     ) -> Result<(), Error> {
         for result in &mut report.results {
-            if let Some(Hit::Grouped(finding)) = &mut result.hit
-                && self.wants(finding)
-            {
-                save(finding)?;
+            if let Some(Hit::Grouped(finding)) = &mut result.hit {
+                finding.is_known = result.is_known;
+                if self.list(finding.kind, result.is_known).wants(finding) {
+                    save(finding)?;
+                }
             }
         }
         self.record(report);
@@ -248,25 +273,41 @@ impl Summary {
     pub(crate) fn note_saving(
         &mut self,
         mut finding: Finding,
-        save: &mut dyn FnMut(&mut Finding) -> Result<(), Error>,
+        save: &mut Save,
     ) -> Result<(), Error> {
-        if self.wants(&finding) {
+        let mut list = self.list(finding.kind, false);
+        if list.wants(&finding) {
             save(&mut finding)?;
         }
-        self.note(finding);
+        list.note(finding);
         Ok(())
+    }
+
+    /// Moves the findings that turn out not to be new among the known.
+    pub(crate) fn excuse(&mut self, is_old: impl Fn(&Finding) -> bool) {
+        let old: Vec<Finding> = self.findings.extract_if(.., |found| is_old(found)).collect();
+        for finding in old {
+            self.list(finding.kind, true).note(finding);
+        }
     }
 
     /// Adds a run on other cases.
     pub fn merge(&mut self, other: Self) {
         add(&mut self.cases, other.cases);
         add(&mut self.instructions, other.instructions);
+        add(&mut self.unreachable_blocks, other.unreachable_blocks);
         add(&mut self.shared, other.shared);
+        add(&mut self.missing_shards, other.missing_shards);
         self.seconds += other.seconds;
         self.interrupted |= other.interrupted;
+        self.already_finished |= other.already_finished;
+        self.notes.extend(other.notes);
         self.results.merge(&other.results);
         self.unlisted.merge(&other.unlisted);
+        self.reference.merge(&other.reference);
         self.coverage.merge(&other.coverage);
+        unite(&mut self.dropped_features, other.dropped_features);
+        unite(&mut self.untested_features, other.untested_features);
         for theirs in other.rows {
             let row = self.row(&theirs.target, &theirs.allocator);
             row.results.merge(&theirs.results);
@@ -274,14 +315,25 @@ impl Summary {
             row.usage += theirs.usage;
             row.seconds += theirs.seconds;
         }
-        other.findings.into_iter().chain(other.undecided).for_each(|finding| self.note(finding));
+        for finding in other.findings.into_iter().chain(other.undecided) {
+            self.list(finding.kind, false).note(finding);
+        }
+        for finding in other.known {
+            self.list(finding.kind, true).note(finding);
+        }
         self.sort();
     }
 
-    /// Puts the most frequent findings first.
+    /// Puts the gravest findings first.
     pub(crate) fn sort(&mut self) {
-        for list in [&mut self.findings, &mut self.undecided] {
-            list.sort_by(|a, b| (b.count, &a.id).cmp(&(a.count, &b.id)));
+        for list in [&mut self.findings, &mut self.undecided, &mut self.known] {
+            findings::sort(list);
         }
     }
+}
+
+fn unite(features: &mut Vec<Feature>, more: Vec<Feature>) {
+    features.extend(more);
+    features.sort_unstable();
+    features.dedup();
 }

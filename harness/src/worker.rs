@@ -7,19 +7,22 @@ use regproof_ir::{Case, Features, Verdict};
 use regproof_setup::{Error, Starter};
 use rustc_hash::FxHashMap;
 
+use crate::builds::Build;
 use crate::cause::Cause;
-use crate::finding::{Finding, Fingerprint, UNSAVED, exhibit};
+use crate::finding::{Finding, UNSAVED, exhibit};
+use crate::findings::MAX_FINDINGS;
+use crate::fingerprint::Fingerprint;
 use crate::judge::{Judge, Judgement};
 use crate::record::{Hit, Judged, Report};
 use crate::reduce;
+use crate::reference::{self, Reference};
 use crate::runner::{Runner, execute_batches};
 use crate::setup::Setup;
-use crate::summary::MAX_FINDINGS;
 
 /// The longest that a run spends on reducing one case. Only a slow or hanging allocator gets near.
 const REDUCTION_TIME: Duration = Duration::from_secs(30);
-/// How long a reduction may go on after the run's time is up.
-const OVERTIME: Duration = Duration::from_secs(2);
+/// How long a reduction or a batch may go on after the run's time is up.
+pub(crate) const OVERTIME: Duration = Duration::from_secs(2);
 /// The most causes that are reduced. It is more than are listed, as workers run ahead of the tally.
 const MAX_CLAIMS: usize = 4 * MAX_FINDINGS;
 
@@ -46,7 +49,7 @@ impl Claims {
 pub(crate) struct Worker<'a> {
     setup: &'a Setup,
     allocators: Vec<Runner>,
-    reference: Option<Runner>,
+    reference: Option<Reference>,
     /// When the run's time is up.
     pub deadline: Option<Instant>,
 }
@@ -64,16 +67,57 @@ impl<'a> Worker<'a> {
         let mut start = |contender| Runner::start(&mut starter, contender);
         let allocators = setup.allocators.iter().map(&mut start).collect::<Result<_, _>>()?;
         let reference = setup.reference.as_ref().map(start).transpose()?;
+        let reference = reference.map(|runner| Reference::new(runner, &setup.judge));
         Ok(Self { setup, allocators, reference, deadline: None })
     }
 
-    /// What all the allocators take.
+    /// What all the allocators and the reference take.
     pub fn features(&self) -> Features {
-        let mut common = Features::all();
-        for runner in self.allocators.iter().chain(&self.reference) {
-            common = common.intersection(runner.features());
+        let theirs = self.reference.as_ref().map(|reference| reference.runner.features());
+        self.allocators_features().intersection(theirs.unwrap_or_else(Features::all))
+    }
+
+    /// What all the allocators take.
+    pub fn allocators_features(&self) -> Features {
+        self.allocators.iter().map(Runner::features).fold(Features::all(), Features::intersection)
+    }
+
+    pub fn features_of(&self, which: usize) -> Features {
+        self.allocators[which].features()
+    }
+
+    /// What the reference takes, and another build of it that is under test does not.
+    pub fn features_dropped(&self) -> Features {
+        let mut dropped = Features::NONE;
+        for which in 0..self.allocators.len() {
+            if let Some(reference) = &self.reference
+                && self.reference_is_build_of(which)
+            {
+                let lost = reference.runner.features().beyond(self.features_of(which));
+                dropped = dropped.with(lost.iter());
+            }
         }
-        common
+        dropped
+    }
+
+    /// Whether the reference is another build of this allocator, and so shows what it could do
+    /// before. A command may have its version in its name, so any two commands are taken for such.
+    fn reference_is_build_of(&self, which: usize) -> bool {
+        let (Some(reference), Some(named)) = (&self.reference, &self.setup.reference) else {
+            return false;
+        };
+        reference.runner.name() == self.own_name(which)
+            || named.is_command() && self.setup.allocators[which].is_command()
+    }
+
+    /// The files of all the allocators and of the reference.
+    pub fn build(&mut self) -> Build {
+        let reference = self.reference.as_mut().map(|reference| &mut reference.runner);
+        Build::of(self.allocators.iter_mut().chain(reference).flat_map(Runner::files).collect())
+    }
+
+    pub fn build_of(&mut self, which: usize) -> Build {
+        Build::of(self.allocators[which].files())
     }
 
     /// The name by which `expect` lines know an allocator.
@@ -88,8 +132,10 @@ impl<'a> Worker<'a> {
             return;
         }
         let cases: Vec<_> = cases.map(Arc::new).collect();
+        let overtime = self.deadline.map(|end| end + OVERTIME);
+        let is_over = || setup.is_stopped() || overtime.is_some_and(|end| Instant::now() > end);
         for runner in &mut self.allocators {
-            runner.prepare(&cases, &setup.judge, &|| setup.is_stopped());
+            runner.prepare(&cases, &setup.judge, &is_over);
         }
         if setup.judge.executes() {
             execute_batches(&mut self.allocators);
@@ -125,13 +171,24 @@ impl<'a> Worker<'a> {
         Report::new(case, results)
     }
 
-    /// Whether the reference gets the case right. With none, every failure counts.
-    fn reference_verifies(&mut self, case: &Case) -> bool {
-        let Some(reference) = &mut self.reference else { return true };
-        reference.attempt(&self.setup.judge.quick(), case).0.verdict == Verdict::Verified
+    /// The reference's verdict on case number `index`, if there is one and the case is sampled.
+    pub fn sample_reference(&mut self, case: &Case, index: u64) -> Option<Verdict> {
+        self.reference.as_mut()?.sample(case, index)
     }
 
-    /// Finds the cause of a result that is not verified.
+    /// Whether the reference fails on the case as badly as an allocator with this verdict.
+    pub fn reference_excuses(&mut self, case: &Case, verdict: Verdict) -> bool {
+        let Some(reference) = &mut self.reference else { return false };
+        verdict.is_finding() && reference::excuses(reference.verdict(case), verdict)
+    }
+
+    /// Whether the reference is another build of this allocator, and gets the case right.
+    pub fn other_build_verifies(&mut self, which: usize, case: &Case) -> bool {
+        self.reference_is_build_of(which)
+            && self.reference.as_mut().is_some_and(|its| its.verdict(case) == Verdict::Verified)
+    }
+
+    /// How a result is listed, in a run where only the reference excuses anything.
     pub fn triage(
         &mut self,
         which: usize,
@@ -140,16 +197,25 @@ impl<'a> Worker<'a> {
         index: u64,
         claims: &Claims,
     ) -> Option<Hit> {
-        let verdict = judgement.verdict;
-        if verdict == Verdict::Verified {
-            return None;
+        if judgement.verdict == Verdict::Verified {
+            None
+        } else if self.reference_excuses(case, judgement.verdict) {
+            Some(Hit::Shared)
+        } else {
+            Some(self.explain(which, case, judgement, index, claims))
         }
-        // No reference excuses oracles that disagree: that is our own fault.
-        let is_excusable = verdict.is_finding() && verdict != Verdict::Disagreement;
-        if is_excusable && !self.reference_verifies(case) {
-            return Some(Hit::Shared);
-        }
+    }
 
+    /// Finds the cause of a result that is not verified.
+    pub fn explain(
+        &mut self,
+        which: usize,
+        case: &Case,
+        judgement: Judgement,
+        index: u64,
+        claims: &Claims,
+    ) -> Hit {
+        let verdict = judgement.verdict;
         let symptom = judgement.symptom.clone();
         let mut deadline = Instant::now() + REDUCTION_TIME;
         // A vague symptom gets its cause from the reduction, which must therefore be finished
@@ -158,7 +224,7 @@ impl<'a> Worker<'a> {
             let name = self.setup.allocators[which].name();
             let id = Fingerprint::of_finding(verdict, name, &symptom.to_string());
             if !claims.claim(&id, index) {
-                return Some(Hit::Again(id));
+                return Hit::Again(id);
             }
             if let Some(end) = self.deadline {
                 deadline = deadline.min(end + OVERTIME);
@@ -171,11 +237,13 @@ impl<'a> Worker<'a> {
         };
 
         let cause = Cause::of(&symptom, &reduced);
+        let version_1_cause = Cause::of(&symptom.as_version_1(), &reduced).to_string();
         let mut finding = self.finding(which, reduced, judgement, UNSAVED, cause.to_string());
+        finding.version_1_cause = version_1_cause;
         finding.origin = case.function.name.to_string();
         let size = if symptom.is_vague() { finding.text.len() } else { 0 };
         finding.rank = (size, index);
-        Some(Hit::Grouped(Box::new(finding)))
+        Hit::Grouped(Box::new(finding))
     }
 
     /// The smallest case found on which an allocator fails as it does on this one.
@@ -190,10 +258,25 @@ impl<'a> Worker<'a> {
         let between_oracles = judgement.is_between_oracles();
         let judge = setup.judge.for_showing(&judgement);
         let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
+        let verdict = judgement.verdict;
+        // The reference must stay right. If it was not, but gave no excuse, it must give none.
+        let was_right = self.reference.as_mut().is_none_or(|reference| {
+            let theirs = reference.verdict(case);
+            theirs == Verdict::Verified || reference::excuses(theirs, verdict)
+        });
+        let reference_allows = |worker: &mut Self, candidate: &Case| {
+            let Some(reference) = &mut worker.reference else { return true };
+            let theirs = reference.verdict(candidate);
+            if was_right {
+                theirs == Verdict::Verified
+            } else {
+                !reference::excuses(theirs, verdict)
+            }
+        };
         let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
             let found = self.probe(which, &judge, candidate, later);
-            let still_fails = found.is_like(&judgement)
-                && (between_oracles || self.reference_verifies(candidate));
+            let still_fails =
+                found.is_like(&judgement) && (between_oracles || reference_allows(self, candidate));
             if still_fails {
                 judgement = found;
             }

@@ -4,6 +4,7 @@
 //! [`Backend`]. A backend never judges: it hands over what must be judged, and what a bug report
 //! needs. This module is for regproof's own crates, and may change in any release.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::allocation::Allocation;
@@ -23,6 +24,12 @@ pub trait Backend {
     /// One answer for each of these valid cases, in their order. A case that fails must not cost
     /// the others their answers.
     fn answer(&mut self, cases: &[&Case]) -> Vec<Answer>;
+
+    /// The files that it runs from, which tell one build of it from another. Unless it says
+    /// otherwise, it is a part of this program.
+    fn files(&mut self) -> Vec<PathBuf> {
+        std::env::current_exe().into_iter().collect()
+    }
 
     /// The case under any limits that the backend has and the machine has not. To give up on a
     /// case is a finding only if this one has an allocation too.

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use regproof_harness::{Budget, Contender, Error, Gated, Output, write_whole};
-use regproof_ir::{Machine, Verdict};
+use regproof_ir::Machine;
 
 use super::args::{BudgetArgs, CaseArgs, SetupArgs};
 use super::exit::exit;
 use super::print;
 use super::progress::Progress;
-use super::run::DEFAULT_OUT;
+use super::run::{DEFAULT_OUT, known_lines};
 
 const DEFAULT_CORPUS: &str = "corpus";
 
@@ -28,7 +28,7 @@ pub struct Gate {
     /// Report only what this allocator gets right
     #[arg(long, value_name = "B")]
     against: Option<String>,
-    /// The file of known findings and costs
+    /// The file that remembers each case's verdict and cost
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Write that file from this run
@@ -55,11 +55,10 @@ pub struct Gate {
 }
 
 fn fraction(percent: &str) -> Result<f64, &'static str> {
-    let number = percent.trim_end_matches('%').parse::<f64>().ok();
-    number
-        .filter(|number| number.is_finite() && *number >= 0.0)
-        .map(|number| number / 100.0)
-        .ok_or("expected a percentage, such as 2.5")
+    match percent.trim_end_matches('%').parse::<f64>() {
+        Ok(number) if number.is_finite() && number >= 0.0 => Ok(number / 100.0),
+        _ => Err("expected a percentage, such as 2.5"),
+    }
 }
 
 impl Gate {
@@ -80,49 +79,53 @@ impl Gate {
         if gate.corpus.is_empty() && !self.no_corpus && Path::new(DEFAULT_CORPUS).is_dir() {
             gate.corpus.push(DEFAULT_CORPUS.into());
         }
-        (gate.baseline, gate.update_baseline, gate.tolerance) =
-            (self.baseline, self.update_baseline, self.tolerance);
+        gate.baseline = self.baseline;
+        gate.update_baseline = self.update_baseline;
+        gate.tolerance = self.tolerance;
         gate.output = Output::Findings(self.out);
 
         let progress = Progress::new(gate.budget, 1);
         let gated = gate.run(&mut |summary| progress.show(summary))?;
         drop(progress);
         print::answer(self.setup.json, &gated, || text(&gated))?;
-        self.junit.map(|path| write_whole(&path, gated.junit().as_bytes())).transpose()?;
-        self.markdown.map(|path| write_whole(&path, gated.markdown().as_bytes())).transpose()?;
+        if let Some(path) = &self.junit {
+            write_whole(path, gated.junit().as_bytes())?;
+        }
+        if let Some(path) = &self.markdown {
+            write_whole(path, gated.markdown().as_bytes())?;
+        }
         Ok(exit(gated.status()))
     }
 }
 
 fn text(gated: &Gated) -> String {
-    let known = gated.known.iter().map(|found| format!("known: {}\n", print::headline(found)));
-    let costs = gated.costs.iter().map(|change| {
-        let numbers = [change.cases, change.baseline, change.cost].map(|number| number.to_string());
-        [change.target.clone()].into_iter().chain(numbers).chain([change.percent()]).collect()
-    });
-    let costs = (!gated.costs.is_empty())
-        .then(|| print::table(1, ["target", "cases", "baseline", "cost", "change"], costs));
-    let risen =
-        gated.costs.iter().filter(|change| change.worse).flat_map(|change| &change.most_risen);
-    let skipped =
-        gated.corpus.iter().filter(|file| file.verdict == Verdict::Unsupported).count() as u64;
-    let skipped = (skipped > 0).then(|| {
-        format!(
-            "Skipped, as the allocator does not take them: {} of the corpus.",
-            print::count(skipped, "file")
-        )
-    });
+    let mut rows = Vec::new();
+    let mut risen = String::new();
+    for change in &gated.costs {
+        let mut row = vec![change.target.clone()];
+        row.extend([change.cases, change.baseline, change.cost].map(|number| number.to_string()));
+        row.push(change.percent());
+        rows.push(row);
+        for case in change.most_risen.iter().filter(|_| change.worse) {
+            risen += &format!("costs more: {case}\n");
+        }
+    }
+    let mut costs = String::new();
+    if !rows.is_empty() {
+        costs = print::table(1, ["target", "cases", "baseline", "cost", "change"], rows);
+    }
+    let conclusion = if gated.passed {
+        "The gate passes.".into()
+    } else {
+        format!("The gate fails: {}.", gated.reasons().join("; "))
+    };
     print::paragraphs([
         print::findings(&gated.summary),
-        known.collect(),
-        costs.unwrap_or_default(),
-        risen.map(|case| format!("costs more: {case}\n")).collect(),
+        known_lines(&gated.known),
+        costs,
+        risen,
         print::tally(&gated.summary),
-        skipped.unwrap_or_default(),
-        if gated.passed {
-            "The gate passes.".into()
-        } else {
-            format!("The gate fails: {}.", gated.reasons().join("; "))
-        },
+        gated.remarks().join("\n"),
+        conclusion,
     ])
 }

@@ -181,6 +181,10 @@ pub fn last_line(summary: &Summary) -> String {
             count(summary.unlisted.total(), "result")
         );
     }
+    if summary.unreachable_blocks > 0 {
+        let blocks = count(summary.unreachable_blocks, "block");
+        last += &format!(", and {blocks} unreachable and so not judged");
+    }
     if summary.shared > 0 {
         last +=
             &format!(", and {} where the reference fails too", count(summary.shared, "failure"));

@@ -28,6 +28,8 @@ impl Report {
         print::answer(self.json, &merged, || {
             print::paragraphs([
                 print::tally(&merged.summary),
+                merged.incomplete.join("\n"),
+                super::run::caveats(&merged.summary),
                 format!("The report is {}.", self.output.display()),
             ])
         })?;

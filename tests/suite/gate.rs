@@ -59,10 +59,8 @@ fn a_cost_past_the_tolerance_fails() {
     sandbox.run(words, &[&faulty("none")]).exits(0).says("+0.0%");
     sandbox.run(words, &[&faulty("costly")]).exits(1).says("the cost on x86-64 is +");
     sandbox.run(&format!("{words} --tolerance 101"), &[&faulty("costly")]).exits(0);
-    sandbox
-        .run(&format!("{words} --seed 1"), &[&faulty("none")])
-        .exits(3)
-        .says("none of these cases");
+    sandbox.run(&format!("{words} --seed 1"), &[&faulty("none")]).exits(0);
+    sandbox.run(&format!("{words} --seed 1"), &[&faulty("costly")]).exits(1);
 }
 
 #[test]

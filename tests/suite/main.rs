@@ -1,6 +1,7 @@
 //! Tests of regproof as its users meet it: through the command line and the public library.
 
 mod brute_force;
+mod builds;
 mod campaigns;
 mod command_line;
 mod corpus;
@@ -9,10 +10,12 @@ mod formats;
 mod gate;
 mod llvm;
 mod misbehaviour;
+mod nightly;
 mod optimum;
 mod overlap;
 mod planted;
 mod properties;
 mod reducer;
+mod regressions;
 mod sandbox;
 mod stored;

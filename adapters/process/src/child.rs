@@ -140,6 +140,11 @@ impl Child {
         }
     }
 
+    /// The child, and whatever it has started.
+    pub fn processes(&self) -> impl Iterator<Item = i32> {
+        memory::members(self.group.id()).map(|pid| pid.as_raw())
+    }
+
     /// Writes what the pipe has room for, and gives the rest.
     fn send_some<'a>(&mut self, unsent: &'a [u8]) -> &'a [u8] {
         if unsent.is_empty() {

@@ -146,6 +146,10 @@ impl Backend for External {
         self.features
     }
 
+    fn files(&mut self) -> Vec<std::path::PathBuf> {
+        crate::build_files::of(&self.command, self.child.iter().flat_map(Child::processes))
+    }
+
     fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
         cases.iter().map(|case| backend::Answer::timed(|| self.allocate(case))).collect()
     }

@@ -13,6 +13,7 @@
 //! | `fork`, `fork_server`, `forked_allocator`, `isolated` | Run a Rust allocator in such a process. |
 //! | `protocol`, `machine_tables`, `external`, `serve` | The `cmd:` protocol, and its two ends. |
 
+mod build_files;
 mod child;
 mod external;
 mod fork;

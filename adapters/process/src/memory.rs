@@ -9,16 +9,14 @@ use nix::unistd::{Pid, SysconfVar, getpgid, sysconf};
 
 /// The bytes that all the members of a process group hold.
 pub fn held_by_group(group: Pid) -> u64 {
-    let Ok(entries) = fs::read_dir("/proc") else { return 0 };
-    let mut bytes = 0;
-    for entry in entries.flatten() {
-        let Ok(number) = entry.file_name().to_string_lossy().parse() else { continue };
-        let pid = Pid::from_raw(number);
-        if getpgid(Some(pid)) == Ok(group) {
-            bytes += held_by(pid);
-        }
-    }
-    bytes
+    members(group).map(held_by).sum()
+}
+
+/// The processes of a group.
+pub fn members(group: Pid) -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    numbers.map(Pid::from_raw).filter(move |&pid| getpgid(Some(pid)) == Ok(group))
 }
 
 /// The bytes that one process holds. One that has ended holds none.

@@ -18,6 +18,7 @@ use crate::optimum;
 pub struct Contender {
     name: String,
     pub(crate) kind: Kind,
+    is_self_contained: bool,
 }
 
 #[derive(Clone)]
@@ -43,27 +44,31 @@ pub enum Nature {
 impl Contender {
     /// The allocators that `make` returns.
     pub fn new<A: Allocator + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
-        Self { name: make().name(), kind: Kind::Rust(Arc::new(Isolator::new(make))) }
+        Self::of(make().name(), Kind::Rust(Arc::new(Isolator::new(make))))
     }
 
     /// A shell command that speaks the `cmd:` protocol.
     pub fn command(command: &str) -> Self {
-        Self { name: format!("cmd:{command}"), kind: Kind::Command(command.into()) }
+        Self::of(format!("cmd:{command}"), Kind::Command(command.into()))
     }
 
     /// One of LLVM's allocators, in the set-up's llc.
     pub fn llvm(regalloc: Regalloc) -> Self {
-        Self { name: Pass::Allocator(regalloc).to_string(), kind: Kind::Llvm(regalloc) }
+        Self::of(Pass::Allocator(regalloc).to_string(), Kind::Llvm(regalloc))
     }
 
     /// The search for the allocation of least cost. Where it proves none, its result is unknown.
     pub fn optimal() -> Self {
-        Self { name: optimum::NAME.into(), kind: Kind::Optimal }
+        Self::of(optimum::NAME.into(), Kind::Optimal)
     }
 
     /// Linear scan, greedy and PBQP.
     pub fn defaults() -> Vec<Self> {
         vec![Self::new(LinearScan::default), Self::new(Greedy::default), Self::new(Pbqp::default)]
+    }
+
+    fn of(name: String, kind: Kind) -> Self {
+        Self { name, kind, is_self_contained: false }
     }
 
     /// All that `--allocator` knows by name.
@@ -73,6 +78,9 @@ impl Contender {
         all.push(Self::optimal());
         for algorithm in [Algorithm::Ion, Algorithm::Fastalloc] {
             all.push(Self::new(move || Regalloc2::new(algorithm)));
+        }
+        for linked in &mut all {
+            linked.is_self_contained = true;
         }
         all.extend(Regalloc::iter().map(Self::llvm));
         all
@@ -94,6 +102,18 @@ impl Contender {
     /// The name that reports show, and that `--allocator` takes.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether its answers depend on nothing but the case and this program's own code.
+    #[doc(hidden)]
+    pub fn is_self_contained(&self) -> bool {
+        self.is_self_contained
+    }
+
+    /// Whether it is a command.
+    #[doc(hidden)]
+    pub fn is_command(&self) -> bool {
+        matches!(self.kind, Kind::Command(_))
     }
 
     /// How the harness must treat it.

@@ -40,6 +40,11 @@ pub enum Error {
         dir.display()
     )]
     OtherCampaign { dir: PathBuf, setting: String, stored: String, asked: String },
+    #[error(
+        "error: {}: the campaign here was run by another build of an allocator: {how}; choose another folder, or give --allow-rebuilt to add to its tally",
+        dir.display()
+    )]
+    Rebuilt { dir: PathBuf, how: String },
     #[error("error: {} and {} ran some of the same cases, which would count twice", .0.display(), .1.display())]
     Overlap(PathBuf, PathBuf),
     #[error("error: there is nothing to reduce: {0}")]

@@ -52,6 +52,27 @@ impl CrashSite {
             }
         }
     }
+
+    pub fn without_line(&self) -> Self {
+        let mut site = self.clone();
+        if let Self::Panic { place, .. } | Self::Exception { place, .. } = &mut site {
+            place.retain(|letter| !letter.is_ascii_digit());
+        }
+        site
+    }
+
+    /// The site by which format version 1 knows the same crash.
+    pub fn as_version_1(&self) -> Self {
+        let mut site = self.clone();
+        if let Self::Panic { message: words, .. }
+        | Self::Exception { name: words, .. }
+        | Self::Death { last_words: Some(words), .. }
+        | Self::Reported(words) = &mut site
+        {
+            *words = words.as_version_1();
+        }
+        site
+    }
 }
 
 /// Rust prints `panicked at PLACE:`, and the message on the next line.
@@ -117,11 +138,14 @@ mod tests {
                 "panicked at /a/b/c/src/x.rs:{line}:5:\nindex out of bounds: the len is {len}"
             )))
         };
-        assert_eq!(panic(10, 3).to_string(), "panic at c/src/x.rs:10:5: index out of bounds");
+        let cause = "panic at c/src/x.rs:10:5: index out of bounds";
+        assert_eq!(panic(10, 3).to_string(), format!("{cause}: the len is _"));
+        assert_eq!(panic(10, 3).as_version_1().to_string(), cause);
+        assert_eq!(panic(10, 3).without_line(), panic(11, 3).without_line());
         assert_eq!(panic(10, 3), panic(10, 4));
         assert_ne!(panic(10, 3), panic(11, 3));
         let python = "Traceback:\n  File \"a.py\", line 7, in f\n    x[k]\nKeyError: 'v3'";
-        assert_eq!(died(End::Exited(1), python), "KeyError at a.py, line 7, in f");
+        assert_eq!(died(End::Exited(1), python), "KeyError: _ at a.py, line 7, in f");
         assert_ne!(died(End::Killed("SIGSEGV"), ""), died(End::Killed("SIGABRT"), ""));
     }
 

@@ -4,7 +4,8 @@
 //! and known by the most particular thing that its reduced case still needs. A cause depends on
 //! nothing but the case and the allocator, so shards, and runs on different days, agree on it.
 //!
-//! The words that these types print are stored in campaigns and baselines, and must not change.
+//! The words that these types print are stored in baselines. Where they differ from those of
+//! format version 1, `as_version_1` gives the older ones.
 
 mod crash;
 mod gist;

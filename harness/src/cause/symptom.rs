@@ -63,4 +63,21 @@ impl Symptom {
     pub fn is_vague(&self) -> bool {
         matches!(self, Self::Broken(_) | Self::GaveUp)
     }
+
+    /// Its words without the line of a crash, which moves when the source is edited elsewhere.
+    pub fn signature(&self) -> String {
+        match self {
+            Self::Crashed(site) => site.without_line().to_string(),
+            other => other.to_string(),
+        }
+    }
+
+    /// The symptom by which format version 1 knows the same failure.
+    pub fn as_version_1(&self) -> Self {
+        match self {
+            Self::Crashed(site) => Self::Crashed(site.as_version_1()),
+            Self::Stated(words) => Self::Stated(words.as_version_1()),
+            other => other.clone(),
+        }
+    }
 }

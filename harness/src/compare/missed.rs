@@ -6,7 +6,8 @@ use regproof_setup::Error;
 use serde::Serialize;
 
 use crate::files::write_whole;
-use crate::finding::{Fingerprint, file_word, with_remarks};
+use crate::finding::{file_word, with_remarks};
+use crate::fingerprint::Fingerprint;
 use crate::setup::Setup;
 
 /// A small case on which an allocator is far worse than a rival.

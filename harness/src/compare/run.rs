@@ -11,13 +11,14 @@ use serde::Serialize;
 use super::missed::Missed;
 use super::shortlist::Shortlist;
 use super::standing::Standing;
-use crate::campaign::{Budget, Cases};
+use crate::budget::Budget;
+use crate::cases::Cases;
 use crate::input::{self, Input};
-use crate::ordered;
 use crate::output::Output;
 use crate::record::Report;
 use crate::setup::Setup;
 use crate::summary::Summary;
+use crate::sweep::{Job, Sweep};
 use crate::worker::{Claims, Worker};
 
 /// A comparison, ready to run.
@@ -90,29 +91,17 @@ impl Compare {
         let setup = self.setup_with_optimum();
         let files = input::find(&self.paths)?;
         let start = Instant::now();
-        let supply = if files.is_empty() {
-            let (end, deadline) = self.budget.ends(start, 0.0);
-            Supply { files, cases: &self.cases, end, deadline, batch: setup.batch() }
+        let (end, deadline) = if files.is_empty() {
+            self.budget.ends(start, 0.0)
         } else {
-            Supply { end: files.len() as u64, files, cases: &self.cases, deadline: None, batch: 1 }
+            (files.len() as u64, None)
         };
+        let sweep = Sweep { setup: &setup, jobs: 0..end, deadline, untimed: 0 };
+        let supply = Supply { compare: self, files, claims: Claims::default() };
 
-        let claims = Claims::default();
-        let start_worker = || {
-            let mut worker = Worker::start(&setup)?;
-            let features = worker.features();
-            let supply = &supply;
-            let claims = &claims;
-            Ok(move |index: u64| {
-                if supply.is_spent(index) {
-                    return None;
-                }
-                Some(self.examine(&mut worker, supply, features, index, claims))
-            })
-        };
         let mut compared = Compared::default();
         let mut shortlist = Shortlist::new(&setup, self.factor, self.keep);
-        ordered::run(&setup, 0, supply.batch, start_worker, |result: Result<Examined, Error>| {
+        sweep.run_past_errors(&supply, |result| {
             match result {
                 Ok(examined) => {
                     self.measure(&setup, &examined, &mut compared.standings, &mut shortlist);
@@ -140,25 +129,6 @@ impl Compare {
             setup.allocators.push(Contender::optimal());
         }
         setup
-    }
-
-    /// Runs every allocator on case number `index`.
-    fn examine(
-        &self,
-        worker: &mut Worker,
-        supply: &Supply,
-        features: Features,
-        index: u64,
-        claims: &Claims,
-    ) -> Result<Examined, Error> {
-        let case = supply.case(index, features)?;
-        self.setup.judge.require(&case.machine)?;
-        if supply.batch > 1 && index.is_multiple_of(supply.batch) {
-            let batch = index..supply.end.min(index + supply.batch);
-            worker.prepare(batch.map(|index| self.cases.get(index, features)));
-        }
-        let report = worker.examine(&case, index, claims);
-        Ok(Examined { case, report })
     }
 
     /// Adds a case to the standings, if all the allocators that were asked for got it right.
@@ -197,26 +167,25 @@ impl Compare {
 
 /// Where the cases come from, and when they end.
 struct Supply<'a> {
-    /// With none, the cases are generated.
+    compare: &'a Compare,
     files: Vec<PathBuf>,
-    cases: &'a Cases,
-    /// The number of the first case not to run.
-    end: u64,
-    deadline: Option<Instant>,
-    /// How many cases a worker takes at a time.
-    batch: u64,
+    claims: Claims,
 }
 
-impl Supply<'_> {
-    fn is_spent(&self, index: u64) -> bool {
-        index >= self.end || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+impl Job for Supply<'_> {
+    type Outcome = Examined;
+
+    fn case(&self, job: u64, features: Features) -> Result<Option<Case>, Error> {
+        let case = match self.files.get(job as usize) {
+            Some(file) => Input::read(file)?.case,
+            None => self.compare.cases.get(job, features),
+        };
+        self.compare.setup.judge.require(&case.machine)?;
+        Ok(Some(case))
     }
 
-    fn case(&self, index: u64, features: Features) -> Result<Case, Error> {
-        match self.files.get(index as usize) {
-            Some(file) => Ok(Input::read(file)?.case),
-            None => Ok(self.cases.get(index, features)),
-        }
+    fn examine(&self, worker: &mut Worker, job: u64, case: &Case) -> Examined {
+        Examined { case: case.clone(), report: worker.examine(case, job, &self.claims) }
     }
 }
 

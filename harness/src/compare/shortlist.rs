@@ -11,6 +11,7 @@ use regproof_setup::{Error, Nature};
 
 use super::missed::Missed;
 use crate::finding::Fingerprint;
+use crate::fingerprint::Fingerprint;
 use crate::output::Output;
 use crate::setup::Setup;
 use crate::worker::Worker;
@@ -101,7 +102,7 @@ impl<'a> Shortlist<'a> {
         };
         let mut seen = Vec::new();
         let mut all = Vec::new();
-        ordered::run(self.setup, 0, 1, start_worker, |reduced| {
+        ordered::run(self.setup, start_worker, |reduced| {
             if let Some((id, mut missed)) = reduced
                 && !seen.contains(&id)
             {
@@ -178,7 +179,7 @@ mod tests {
     use regproof_setup::Contender;
 
     use super::*;
-    use crate::campaign::Cases;
+    use crate::cases::Cases;
 
     #[test]
     fn the_widest_gaps_to_real_rivals_are_kept_before_any_to_the_optimum() {

@@ -23,6 +23,8 @@ pub struct Judgement {
     pub(crate) symptom: Symptom,
     /// If a compiler's own code was judged. The fault's sites are then not those of the case.
     pub(crate) translation: Option<Box<Translation>>,
+    /// The blocks that no path reaches, and that no oracle has looked at.
+    pub(crate) unreachable_blocks: u64,
     /// For a finding, the file that its bug report needs.
     pub(crate) attachment: Option<Attachment>,
 }
@@ -45,6 +47,7 @@ impl Judgement {
             allocation: None,
             symptom,
             translation: None,
+            unreachable_blocks: 0,
             attachment: None,
         }
     }
@@ -61,7 +64,7 @@ impl Judgement {
 
     /// A judgement in the words of an allocator, an adapter or an oracle.
     pub(crate) fn stated(verdict: Verdict, words: &str) -> Self {
-        Self::new(verdict, Symptom::Stated(Gist::of(words)), words)
+        Self::new(verdict, Symptom::Stated(Gist::of_headline(words)), words)
     }
 
     pub(crate) fn wrong(fault: Fault) -> Self {

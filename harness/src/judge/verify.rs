@@ -74,6 +74,7 @@ impl Judge {
         };
         let ask = |&oracle: &Oracle| (oracle, self.ask(oracle, &subject, ran));
         let mut judgement = combine(self.oracles.iter().map(ask));
+        judgement.unreachable_blocks = (case.function.blocks.len() - subject.blocks().len()) as u64;
         if let Some(fault) = &mut judgement.fault
             && self.executes()
             && !matches!(checker::check(&subject), Outcome::Wrong(_))

@@ -11,7 +11,8 @@ use strum::IntoEnumIterator;
 
 use super::score::Score;
 use super::trial::Trial;
-use crate::campaign::{Budget, Cases};
+use crate::budget::Budget;
+use crate::cases::Cases;
 use crate::finding::Finding;
 use crate::ordered;
 use crate::output::Output;
@@ -84,7 +85,7 @@ impl Mutate {
         let mut scores: Vec<Score> =
             Mutation::iter().map(|kind| Score::new(kind, oracles)).collect();
         let mut summary = Summary::default();
-        ordered::run(&self.setup, 0, 1, start_worker, |Examined { report, trials }| {
+        ordered::run(&self.setup, start_worker, |Examined { report, trials }| {
             let mut save = |finding: &mut Finding| self.output.save_case(&self.setup, finding);
             summary.record_saving(report, &mut save)?;
             for trial in trials {

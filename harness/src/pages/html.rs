@@ -7,8 +7,8 @@ use regproof_ir::Verdict;
 
 use super::exhibit::Exhibit;
 use super::render::render;
+use crate::campaign::Merged;
 use crate::coverage::{Coverage, Ingredient};
-use crate::report::Merged;
 use crate::summary::{Row, Summary};
 
 /// The darkest cell of the coverage table is for counts of this many digits or more.
@@ -30,6 +30,8 @@ pub fn html(merged: &Merged) -> String {
         Ingredient::all().map(|ingredient| coverage_row(&summary.coverage, ingredient)).collect();
     let context = context! {
         summary,
+        incomplete => merged.incomplete,
+        remarks => summary.remarks(),
         total => summary.results.total(),
         unlisted => summary.unlisted.total(),
         seconds => summary.seconds.round() as u64,

@@ -9,7 +9,11 @@ mod graph;
 mod html;
 mod render;
 
-use render::render;
+use crate::campaign::Merged;
 
-pub(crate) use gate::{junit, markdown};
-pub(crate) use html::html;
+impl Merged {
+    /// One page, which needs no other file and runs no script.
+    pub fn html(&self) -> String {
+        html::html(self)
+    }
+}

@@ -1,0 +1,86 @@
+//! A baseline that has been read, and what it remembers of a case or a cause.
+
+use std::path::Path;
+
+use regproof_ir::{Features, Verdict};
+use regproof_setup::Error;
+use rustc_hash::FxHashMap;
+
+use super::stored::{Known, Stored};
+use crate::files::{self, Holds};
+use crate::fingerprint::Fingerprint;
+
+pub(crate) struct Baseline {
+    pub stored: Stored,
+    cases: FxHashMap<Fingerprint, Before>,
+}
+
+/// What became of a case in the baseline's run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Before {
+    Verified {
+        cost: u64,
+    },
+    /// It failed, towards the finding of this position in [`Stored::known`].
+    Known(usize),
+    /// It had a verdict that excuses nothing.
+    Other(Verdict),
+}
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        if !path.exists() {
+            return Err(files::bad(path, "no such baseline; `gate --update-baseline` makes one"));
+        }
+        Ok(Self::new(Holds::Baseline.read(path)?))
+    }
+
+    pub fn new(mut stored: Stored) -> Self {
+        stored.known.retain(|known| Known::may_have(known.kind));
+
+        // In a file that was merged by hand a case may stand twice. Verified is put last, to win.
+        let mut cases = FxHashMap::default();
+        for (&verdict, ids) in &stored.others {
+            cases.extend(ids.iter().map(|id| (id.clone(), Before::Other(verdict))));
+        }
+        for (position, known) in stored.known.iter().enumerate() {
+            cases.extend(known.cases.iter().map(|id| (id.clone(), Before::Known(position))));
+        }
+        for (id, &cost) in stored.costs.values().flatten() {
+            cases.insert(id.clone(), Before::Verified { cost });
+        }
+        Self { stored, cases }
+    }
+
+    /// Version 1 remembers only verified cases, and of the generated ones only the first 600.
+    pub fn is_version_1(&self) -> bool {
+        self.stored.generated.is_none()
+    }
+
+    /// How many cases it remembers.
+    pub fn size(&self) -> u64 {
+        self.cases.len() as u64
+    }
+
+    pub fn before(&self, case: &Fingerprint) -> Option<Before> {
+        self.cases.get(case).copied()
+    }
+
+    pub fn verdict(&self, before: Before) -> Verdict {
+        match before {
+            Before::Verified { .. } => Verdict::Verified,
+            Before::Known(position) => self.stored.known[position].kind,
+            Before::Other(verdict) => verdict,
+        }
+    }
+
+    /// Whether it lists this cause, which must be worded as its version words them.
+    pub fn knows(&self, kind: Verdict, cause: &str) -> bool {
+        self.stored.known.iter().any(|known| known.kind == kind && known.cause == cause)
+    }
+
+    /// The features that the allocator took then, and that are not among these.
+    pub fn features_beyond(&self, now: Features) -> Features {
+        self.stored.features.iter().copied().collect::<Features>().beyond(now)
+    }
+}

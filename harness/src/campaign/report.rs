@@ -1,0 +1,135 @@
+//! Campaigns and shards, merged, with a list of those that are missing or unfinished.
+
+use std::path::{Path, PathBuf};
+
+use regproof_setup::Error;
+use serde::Serialize;
+
+use super::plan::Plan;
+use super::state::State;
+use crate::budget::Budget;
+use crate::files;
+use crate::summary::Summary;
+
+/// How deep under a folder campaigns are looked for.
+const DEPTH: usize = 3;
+/// How many of a campaign's missing shards are named.
+const NAMED_SHARDS: usize = 20;
+
+/// Several campaigns as one.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The tally of them all.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// A sentence for each campaign that is unfinished, or that lacks shards.
+    pub incomplete: Vec<String>,
+    pub(crate) campaigns: Vec<Part>,
+}
+
+/// One folder.
+#[derive(Debug, Serialize)]
+pub(crate) struct Part {
+    pub folder: String,
+    pub plan: Plan,
+    pub budget: Option<Budget>,
+    pub interrupted: bool,
+    pub cases: u64,
+    pub instructions: u64,
+    pub seconds: f64,
+}
+
+impl Merged {
+    /// Reads the campaigns in these folders, or in the folders under them.
+    pub fn read(folders: &[PathBuf]) -> Result<Self, Error> {
+        let mut merged = Self::default();
+        for given in folders {
+            for folder in campaigns_in(given)? {
+                merged.add(folder)?;
+            }
+        }
+        merged.note_unfinished();
+        merged.note_missing();
+        Ok(merged)
+    }
+
+    fn add(&mut self, folder: PathBuf) -> Result<(), Error> {
+        let State { plan, budget, summary, .. } = State::read(&folder)?;
+        if let Some(other) = self.campaigns.iter().find(|other| other.plan.overlaps(&plan)) {
+            return Err(Error::Overlap(other.folder.clone().into(), folder));
+        }
+        let Summary { interrupted, cases, instructions, seconds, .. } = summary;
+        let folder = folder.display().to_string();
+        self.campaigns.push(Part {
+            folder,
+            plan,
+            budget,
+            interrupted,
+            cases,
+            instructions,
+            seconds,
+        });
+        self.summary.merge(summary);
+        Ok(())
+    }
+
+    /// The shards of the same campaign as `part`, which is among them.
+    fn siblings<'a>(campaigns: &'a [Part], part: &'a Part) -> impl Iterator<Item = &'a Part> {
+        campaigns.iter().filter(|other| other.plan.is_sibling(&part.plan))
+    }
+
+    fn note_unfinished(&mut self) {
+        for part in &self.campaigns {
+            // If a campaign was extended, each of its shards has the larger budget to meet.
+            let mut budgets =
+                Self::siblings(&self.campaigns, part).filter_map(|other| other.budget);
+            let is_short = budgets.any(|budget| match budget {
+                Budget::Cases(count) => part.cases < part.plan.shard.share_of(count),
+                Budget::Time(time) => part.seconds < time.as_secs_f64(),
+            });
+            if part.interrupted || is_short {
+                self.summary.interrupted = true;
+                let Part { folder, cases, .. } = part;
+                self.incomplete.push(format!("{folder} is unfinished, after {cases} cases."));
+            }
+        }
+    }
+
+    fn note_missing(&mut self) {
+        for part in &self.campaigns {
+            let siblings: Vec<&Part> = Self::siblings(&self.campaigns, part).collect();
+            let count = part.plan.shard.count();
+            let missing = u64::from(count) - siblings.len() as u64;
+            // Each campaign is looked at once, at its first shard.
+            if missing == 0 || !std::ptr::eq(siblings[0], part) {
+                continue;
+            }
+            self.summary.missing_shards += missing;
+            let is_absent =
+                |index: &u32| siblings.iter().all(|its| its.plan.shard.index() != *index);
+            let absent = (0..count).filter(is_absent).take(NAMED_SHARDS);
+            let names: Vec<String> = absent.map(|index| format!("{index}/{count}")).collect();
+            let more = if missing > NAMED_SHARDS as u64 { " and more" } else { "" };
+            self.incomplete.push(format!(
+                "The campaign of {} lacks shards: {}{more}.",
+                part.folder,
+                names.join(", ")
+            ));
+        }
+    }
+}
+
+fn campaigns_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).max_depth(DEPTH).sort_by_file_name() {
+        let entry = entry.map_err(|error| files::bad(folder, error))?;
+        if State::exists(entry.path()) {
+            found.push(entry.into_path());
+        }
+    }
+    if found.is_empty() {
+        return Err(files::bad(folder, "there is no campaign here; `run --out DIR` makes one"));
+    }
+    Ok(found)
+}
