@@ -10,7 +10,6 @@ use regproof_ir::Case;
 use regproof_setup::{Error, Nature};
 
 use super::missed::Missed;
-use crate::finding::Fingerprint;
 use crate::fingerprint::Fingerprint;
 use crate::output::Output;
 use crate::setup::Setup;
