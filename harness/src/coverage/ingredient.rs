@@ -112,7 +112,6 @@ fn has_shape(case: &Case, loops: Loops, shape: Shape) -> bool {
         Shape::Zeroing => operands.any(|operand| operand.rest == Rest::Zeroing),
         Shape::Tuples => operands.any(|operand| is_tuple(case, operand)),
         Shape::Remat => insts.any(|inst| inst.is_remat()),
-        // Its first operand is its def, so any other is an input.
         Shape::RematInputs => {
             insts.any(|inst| inst.kind == InstKind::Remat && inst.operands.len() > 1)
         }

@@ -84,6 +84,8 @@ fn mistake_finding(
 
 #[cfg(test)]
 mod tests {
+    use strum::IntoEnumIterator;
+
     use super::*;
 
     #[test]
@@ -91,10 +93,14 @@ mod tests {
         let text = "regproof 1\nmachine x86-64\nfunction f\nallocation
             b0:\n op def v0:gr64 @rax\n ret use v0 @rax";
         let (case, _) = Case::from_text("f", text).unwrap();
-        let kind = Mutation::UnsavedCalleeSaved;
+        let right = case.allocation.as_ref().unwrap();
+        let apply = |kind: Mutation| kind.apply(&case.machine, &case.function, right, 0);
+        let kind = Mutation::iter().find(|&kind| apply(kind).is_some()).unwrap();
         // The allocation is right, so an oracle seems to miss the harm that it is said to do.
         let trial = |oracle, truth| {
-            let mutant = Mutant { allocation: case.allocation.clone().unwrap(), truth };
+            let mut mutant = apply(kind).unwrap();
+            mutant.allocation = right.clone();
+            mutant.truth = truth;
             Trial::of(&Judge::new([oracle]), &case, 0, kind, mutant)
         };
         let finding = trial(Oracle::Checker, Truth::Harmful).finding.unwrap();
