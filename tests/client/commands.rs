@@ -132,7 +132,7 @@ pub fn check_llvm() -> Outcome {
     let folder = tempdir()?;
     let check = CheckLlvm::new([write(&folder, "sum.ll", module)?]);
     let greedy = Pass::Allocator(Regalloc::Greedy);
-    assert_eq!(check.passes, [greedy.clone()]);
+    assert_eq!(check.passes, [Pass::Allocator(Regalloc::Greedy)]);
     check.run()?.summary.assert_verified();
 
     let named = Pass::named("machine-cp");
