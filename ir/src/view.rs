@@ -1,12 +1,14 @@
 //! Exhaustive views of the model's enums, for code that must handle every variant.
 //!
-//! [`Edit`], [`Form`], [`InstKind`] and [`Constraint`] are `#[non_exhaustive]`, so that a release
-//! may add a variant without breaking its users. That forces a `_` arm on every match in another
-//! crate, and in an oracle such an arm would accept what it does not understand. An oracle
+//! [`Edit`], [`Form`], [`InstKind`], [`Constraint`] and [`Site`] are `#[non_exhaustive]`, so that a
+//! release may add a variant without breaking its users. That forces a `_` arm on every match in
+//! another crate, and in an oracle such an arm would accept what it does not understand. An oracle
 //! therefore matches on `edit.view()`. A new variant does not compile until it is added to its view
 //! here, and then no oracle compiles until it says what the variant means.
 
-use crate::{ClassId, Constraint, Edit, Form, InstKind, Move, Reg, Remat};
+use crate::{
+    BlockId, ClassId, Constraint, Edit, EditId, Form, InstId, InstKind, Move, Reg, Remat, Site,
+};
 
 /// An enum of the model that has an exhaustive view.
 pub trait View {
@@ -119,6 +121,33 @@ impl View for Constraint {
             Constraint::Fixed(reg) => ConstraintView::Fixed(reg),
             Constraint::Reuse(input) => ConstraintView::Reuse(input),
             Constraint::Limit(limit) => ConstraintView::Limit(limit),
+        }
+    }
+}
+
+/// The view of a [`Site`].
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the variants are those of `Site`")]
+pub enum SiteView {
+    Function,
+    Block(BlockId),
+    Edge(BlockId, u32),
+    Inst(InstId),
+    Operand(InstId, usize),
+    Edit(EditId),
+}
+
+impl View for Site {
+    type Exhaustive = SiteView;
+
+    fn view(self) -> SiteView {
+        match self {
+            Site::Function => SiteView::Function,
+            Site::Block(block) => SiteView::Block(block),
+            Site::Edge(block, index) => SiteView::Edge(block, index),
+            Site::Inst(inst) => SiteView::Inst(inst),
+            Site::Operand(inst, index) => SiteView::Operand(inst, index),
+            Site::Edit(edit) => SiteView::Edit(edit),
         }
     }
 }

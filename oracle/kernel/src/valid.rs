@@ -33,3 +33,21 @@ impl<'a> Valid<'a> {
         self.function
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use regproof_ir::{Defect, InstId};
+
+    use super::*;
+    use crate::testing::case;
+
+    #[test]
+    fn an_invalid_function_has_no_proof() {
+        let mut case = case("b0:\n op def v0:gr64\n ret use v0");
+        assert!(Valid::new(&case.machine, &case.function).is_ok());
+
+        case.function.insts[InstId::new(0)].operands.clear();
+        let invalid = Valid::new(&case.machine, &case.function).err().unwrap();
+        assert!(matches!(invalid.defect, Defect::NeverDefined(_)));
+    }
+}

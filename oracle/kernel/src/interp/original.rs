@@ -1,109 +1,122 @@
-//! The state of the unallocated program, on concrete bytes.
+//! The storage of the original program, on concrete bytes.
 
-use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, Span, UnitSet, Value, Var};
+use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, Value, Var};
 use rustc_hash::FxHashMap;
 
-use crate::Subject;
+use super::bytes::{destroyed_by, register_addresses, span_addresses};
+use crate::subject::Subject;
 
-/// The values and physical registers of the unallocated program. A byte is a `B`, or `None` where
-/// it is undefined.
+/// The values and physical registers of the original program. A byte is a `B`, or `None` where it
+/// is undefined. The type of a byte is open so that the oracle that runs real code can use this too.
 pub struct Original<'a, B> {
     machine: &'a Machine,
     function: &'a Function,
     zero: B,
-    pub(super) values: FxHashMap<Value, Vec<Option<B>>>,
-    pub(super) physical: Vec<Option<B>>,
-}
-
-fn span_bytes(span: Span) -> std::ops::Range<usize> {
-    span.start as usize..(span.start + span.bytes) as usize
-}
-
-pub(super) fn register_bytes(machine: &Machine, reg: Reg) -> impl Iterator<Item = usize> {
-    machine[reg].spans.iter().copied().flat_map(span_bytes)
-}
-
-pub(super) fn unit_bytes(machine: &Machine, units: UnitSet) -> Vec<usize> {
-    units.iter().flat_map(|unit| span_bytes(machine.units()[unit])).collect()
-}
-
-pub(super) fn destroyed_by(machine: &Machine, inst: &Inst) -> UnitSet {
-    let mut units = machine.clobbered_by(inst);
-    machine.scratch().iter().for_each(|&reg| units |= machine[reg].units);
-    units
+    /// A value that is not here is undefined.
+    values: FxHashMap<Value, Vec<Option<B>>>,
+    physical: Vec<Option<B>>,
 }
 
 impl<'a, B: Copy> Original<'a, B> {
-    /// The state on entry, with nothing defined.
-    pub fn new(&Subject { machine, function, .. }: &Subject<'a>, zero: B) -> Self {
-        let physical = vec![None; machine.register_bytes() as usize];
-        Self { machine, function, zero, values: FxHashMap::default(), physical }
+    /// The state on entry, with nothing defined. `zero` is the byte that a zeroing write leaves.
+    pub fn new(subject: &Subject<'a>, zero: B) -> Self {
+        let machine = subject.machine();
+        Self {
+            machine,
+            function: subject.function(),
+            zero,
+            values: FxHashMap::default(),
+            physical: vec![None; machine.register_bytes() as usize],
+        }
     }
 
-    fn whole_value(&mut self, value: Value) -> &mut Vec<Option<B>> {
-        let bytes = self.function.var_bytes(self.machine, Var::Value(value));
-        self.values.entry(value).or_insert_with(|| vec![None; bytes as usize])
+    /// Defines all the bytes of the physical registers, in the order of their addresses.
+    pub(super) fn set_all_registers(&mut self, bytes: impl Iterator<Item = B>) {
+        for (slot, byte) in self.physical.iter_mut().zip(bytes) {
+            *slot = Some(byte);
+        }
     }
 
-    /// The bytes that an operand must find.
+    /// Sets a physical register's own bytes, and no others.
+    pub fn set_register(&mut self, reg: Reg, bytes: &[Option<B>]) {
+        for (at, &byte) in register_addresses(self.machine, reg).zip(bytes) {
+            self.physical[at] = byte;
+        }
+    }
+
+    /// The values that have been touched so far, in no order.
+    pub(super) fn values(&self) -> impl Iterator<Item = (Value, &[Option<B>])> {
+        self.values.iter().map(|(&value, bytes)| (value, &bytes[..]))
+    }
+
+    /// The bytes that an operand must find. For a def or an `undef` use, any will do.
     pub fn read(&mut self, operand: &Operand) -> Vec<Option<B>> {
         let part = self.function.operand_bytes(self.machine, operand);
+        if operand.undef || !operand.reads() {
+            return vec![None; part.len()];
+        }
         match operand.var {
-            _ if operand.undef || !operand.reads() => vec![None; part.len()],
             Var::Value(value) => {
                 self.whole_value(value)[part.start as usize..part.end as usize].to_vec()
             }
             Var::Physical(reg) => {
-                register_bytes(self.machine, reg).map(|at| self.physical[at]).collect()
+                register_addresses(self.machine, reg).map(|at| self.physical[at]).collect()
             }
         }
     }
 
     /// Forgets the physical registers that an instruction destroys.
     pub fn clobber(&mut self, inst: &Inst) {
-        for at in unit_bytes(self.machine, destroyed_by(self.machine, inst)) {
-            self.physical[at] = None;
+        for unit in destroyed_by(self.machine, inst).iter() {
+            self.physical[span_addresses(self.machine.units()[unit])].fill(None);
         }
     }
 
-    /// Does the defs of a packet: first what they do to the rest, then their own bytes.
+    /// Does the defs of a packet, each with its bytes.
     pub fn write(&mut self, defs: &[(&Operand, Vec<Option<B>>)]) {
-        let Self { machine, function, zero, .. } = *self;
-        let filler = |rest| (rest == Rest::Zeroing).then_some(zero);
-        for (operand, _) in defs {
-            match operand.var {
-                Var::Value(value) if operand.rest != Rest::Preserving => {
-                    self.whole_value(value).fill(filler(operand.rest))
-                }
-                Var::Value(_) => {}
-                Var::Physical(reg) => {
-                    for &(span, rest) in &machine[reg].side_effects {
-                        self.physical[span_bytes(span)].fill(filler(rest));
-                    }
-                }
-            }
+        // Two defs may write two parts of one value, and neither must undefine the other's.
+        for (def, _) in defs {
+            self.write_around(def);
         }
-        for (operand, bytes) in defs {
-            match operand.var {
+        for (def, bytes) in defs {
+            match def.var {
                 Var::Value(value) => {
-                    let start = function.operand_bytes(machine, operand).start as usize;
-                    self.whole_value(value)[start..][..bytes.len()].copy_from_slice(bytes);
+                    let start = self.function.operand_bytes(self.machine, def).start as usize;
+                    self.whole_value(value)[start..start + bytes.len()].copy_from_slice(bytes);
                 }
                 Var::Physical(reg) => self.set_register(reg, bytes),
             }
         }
     }
 
-    /// Sets a physical register's own bytes, and no others.
-    pub fn set_register(&mut self, reg: Reg, bytes: &[Option<B>]) {
-        register_bytes(self.machine, reg)
-            .zip(bytes)
-            .for_each(|(at, byte)| self.physical[at] = *byte);
+    /// What a def does to the bytes around its own. It may hit its own too, which are written next.
+    fn write_around(&mut self, def: &Operand) {
+        let zero = self.zero;
+        let fill = |bytes: &mut [Option<B>], rest: Rest| match rest {
+            Rest::Preserving => {}
+            Rest::Zeroing => bytes.fill(Some(zero)),
+            Rest::Undefining => bytes.fill(None),
+        };
+        match def.var {
+            Var::Value(value) => fill(self.whole_value(value), def.rest),
+            Var::Physical(reg) => {
+                for &(span, rest) in &self.machine[reg].side_effects {
+                    fill(&mut self.physical[span_addresses(span)], rest);
+                }
+            }
+        }
     }
 
-    /// Passes an edge's arguments.
+    /// Passes an edge's arguments, all at once.
     pub fn take(&mut self, edge: &Edge) {
         let args: Vec<_> = edge.args.iter().map(|&arg| self.whole_value(arg).clone()).collect();
-        self.values.extend(self.function.blocks[edge.target].params.iter().copied().zip(args));
+        for (&param, bytes) in self.function.blocks[edge.target].params.iter().zip(args) {
+            self.values.insert(param, bytes);
+        }
+    }
+
+    fn whole_value(&mut self, value: Value) -> &mut Vec<Option<B>> {
+        let bytes = self.function.var_bytes(self.machine, Var::Value(value));
+        self.values.entry(value).or_insert_with(|| vec![None; bytes as usize])
     }
 }

@@ -1,75 +1,55 @@
-//! One run of both programs.
+//! One run of both programs: what each packet, edge and edit does.
 
-use rand_xoshiro::SplitMix64;
-use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use regproof_ir::view::{EditView, FormView, KindView, View};
 use regproof_ir::{
-    BlockId, Edit, EditId, Extend, Form, InstId, InstKind, Location, Move, Operand, Remat, Rest,
-    Site, UnitSet, Value,
+    BlockId, Edit, EditId, Extend, Fault, InstId, Location, Move, Operand, Path, Remat, Site,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::explain::Mismatch;
-use super::original::{Original, destroyed_by, register_bytes, unit_bytes};
-use crate::{Fault, Path, Subject};
+use super::allocated::Allocated;
+use super::bytes::{Byte, Bytes, Origin, Writer, destroyed_by};
+use super::explain::{Mismatch, Read};
+use super::original::Original;
+use super::random::Random;
+use crate::subject::Subject;
 
-/// Where the bits of a byte came from. Only messages depend on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// They were there on entry.
-    Entry,
-    /// A clobber, or the side effect of a write, left them.
-    Rubbish,
-    Zeros,
-    /// This byte of this operand of this instruction.
-    Def(InstId, u16, u16),
-}
-
-/// A byte of the allocated program's storage.
-#[derive(Clone, Copy, Debug)]
-pub struct Byte {
-    pub bits: u8,
-    pub origin: Origin,
-    pub writer: Writer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Writer {
-    Nobody,
-    Inst(InstId),
-    Edit(EditId),
-}
-
-/// Bytes of the original program, which are `None` where they are undefined.
-type Bytes = Vec<Option<(u8, Origin)>>;
-
-/// Is shown the state after each step.
+/// Is shown the run after each instruction, edit and edge, with the site of that step.
 type Watch<'w> = dyn FnMut(&Run, Site) + 'w;
 
 pub struct Run<'a> {
     subject: &'a Subject<'a>,
     seed: u64,
-    random: SplitMix64,
-    original: Original<'a, (u8, Origin)>,
-    /// The allocated program's registers and, after them, its frame.
-    storage: Vec<Byte>,
-    /// The operands of each rematerializable instruction when it last ran.
+    random: Random,
+    pub original: Original<'a, Byte>,
+    pub allocated: Allocated<'a>,
+    /// The bytes of each operand of each rematerializable instruction, when it last ran.
     last_run: FxHashMap<InstId, Vec<Bytes>>,
 }
 
+/// What a packet will write, once it has read all its inputs.
+#[derive(Default)]
+struct Writes<'a> {
+    original: Vec<(&'a Operand, Bytes)>,
+    allocated: Vec<PendingStore>,
+}
+
+struct PendingStore {
+    location: Location,
+    bytes: Bytes,
+    inst: InstId,
+}
+
 impl<'a> Run<'a> {
+    /// On entry all storage is random, and the physical registers of the two programs agree.
     pub fn new(subject: &'a Subject<'a>, seed: u64) -> Self {
-        let mut random = SplitMix64::seed_from_u64(seed);
-        let registers = subject.machine.register_bytes() as usize;
-        let mut bits = vec![0; registers + subject.frame_bytes as usize];
-        random.fill_bytes(&mut bits);
-        let mut original = Original::new(subject, (0, Origin::Zeros));
-        original.physical =
-            bits[..registers].iter().map(|&bits| Some((bits, Origin::Entry))).collect();
-        let storage = bits
-            .into_iter()
-            .map(|bits| Byte { bits, origin: Origin::Entry, writer: Writer::Nobody })
-            .collect();
-        Self { subject, seed, random, original, storage, last_run: FxHashMap::default() }
+        let mut random = Random::new(seed);
+        let allocated = Allocated::new(subject, &mut random);
+        let mut original = Original::new(subject, Byte::ZERO);
+        original.set_all_registers(allocated.all_registers());
+        Self { subject, seed, random, original, allocated, last_run: FxHashMap::default() }
     }
 
     /// Runs block after block, for as long as `choose` picks a successor.
@@ -78,272 +58,214 @@ impl<'a> Run<'a> {
         mut choose: impl FnMut(BlockId) -> Option<u32>,
         watch: &mut Watch,
     ) -> Result<(), Fault> {
-        let (mut block, mut path) = (BlockId::new(0), Path::default());
-        let mismatch = loop {
-            if let Err(mismatch) = self
-                .subject
-                .function
-                .packets(block)
-                .try_for_each(|packet| self.packet(packet, watch))
-            {
-                break mismatch;
+        let mut path = Path::default();
+        let result = self.run_blocks(&mut choose, &mut path, watch);
+        result.map_err(|mismatch| mismatch.explain(self.subject, path))
+    }
+
+    /// Notes each choice in `path`.
+    fn run_blocks(
+        &mut self,
+        choose: &mut impl FnMut(BlockId) -> Option<u32>,
+        path: &mut Path,
+        watch: &mut Watch,
+    ) -> Result<(), Mismatch> {
+        let function = self.subject.function();
+        let mut block = BlockId::new(0);
+        loop {
+            for packet in function.packets(block) {
+                self.packet(packet, watch)?;
             }
             let Some(choice) = choose(block) else { return Ok(()) };
             path.0.push(choice);
-            match self.edge(block, choice as usize, watch) {
-                Ok(target) => block = target,
-                Err(mismatch) => break mismatch,
+            for (id, edit) in self.subject.edits_on(block, choice as usize) {
+                self.edit(id, edit, watch)?;
             }
-        };
-        Err(mismatch.explain(self.subject, path))
-    }
-
-    /// What a location holds, in a few words.
-    pub fn describe(&self, location: Location) -> String {
-        let Subject { machine, function, .. } = *self.subject;
-        let held = self.load(location);
-        let is_held = |bytes: &Bytes| {
-            let same = |(byte, have): (&Option<(u8, Origin)>, &Byte)| {
-                *byte == Some((have.bits, have.origin))
-            };
-            bytes.len() <= held.len() && bytes.iter().zip(&held).all(same)
-        };
-        let mut values: Vec<Value> = self
-            .original
-            .values
-            .iter()
-            .filter(|(_, bytes)| is_held(bytes))
-            .map(|(&value, _)| value)
-            .collect();
-        values.sort_unstable();
-        match held[0].origin {
-            _ if !values.is_empty() => {
-                values.iter().map(Value::to_string).collect::<Vec<_>>().join(" = ")
-            }
-            Origin::Entry => String::new(),
-            Origin::Rubbish => "rubbish".into(),
-            Origin::Zeros => "zeros".into(),
-            Origin::Def(inst, operand, _) => {
-                let operand = &function.insts[inst].operands[usize::from(operand)];
-                format!("from {}", crate::rules::operand_name(machine, operand))
-            }
+            let edge = &function.blocks[block].succs[choice as usize];
+            self.original.take(edge);
+            block = edge.target;
+            watch(self, Site::Block(block));
         }
     }
 
-    fn addresses(&self, location: Location) -> Vec<usize> {
-        let machine = self.subject.machine;
-        match location {
-            Location::None => Vec::new(),
-            Location::Reg(reg) => register_bytes(machine, reg).collect(),
-            Location::Slot(slot) => {
-                let start = (machine.register_bytes() + self.subject.offset(slot)) as usize;
-                (start..start + usize::from(slot.bytes)).collect()
-            }
+    /// The edits before a packet, and then the packet: it reads, clobbers, and writes.
+    fn packet(&mut self, packet: Range<InstId>, watch: &mut Watch) -> Result<(), Mismatch> {
+        for (id, edit) in self.subject.edits_before(packet.start) {
+            self.edit(id, edit, watch)?;
         }
-    }
-
-    fn load(&self, location: Location) -> Vec<Byte> {
-        self.addresses(location).into_iter().map(|at| self.storage[at]).collect()
-    }
-
-    fn filler(&mut self, zero: bool) -> (u8, Origin) {
-        if zero { (0, Origin::Zeros) } else { (self.random.next_u32() as u8, Origin::Rubbish) }
-    }
-
-    /// Writes a location. Bytes that `bytes` lacks become rubbish.
-    fn store(&mut self, location: Location, bytes: &[Option<(u8, Origin)>], writer: Writer) {
-        for (index, at) in self.addresses(location).into_iter().enumerate() {
-            let (bits, origin) =
-                bytes.get(index).copied().flatten().unwrap_or_else(|| self.filler(false));
-            self.storage[at] = Byte { bits, origin, writer };
-        }
-        for &(span, rest) in
-            location.reg().iter().flat_map(|&reg| &self.subject.machine[reg].side_effects)
-        {
-            for at in span.start..span.start + span.bytes {
-                let (bits, origin) = self.filler(rest == Rest::Zeroing);
-                self.storage[at as usize] = Byte { bits, origin, writer };
-            }
-        }
-    }
-
-    fn spoil(&mut self, units: UnitSet, writer: Writer) {
-        for at in unit_bytes(self.subject.machine, units) {
-            let (bits, origin) = self.filler(false);
-            self.storage[at] = Byte { bits, origin, writer };
-        }
-    }
-
-    fn compare(
-        &self,
-        (inst, operand): (InstId, usize),
-        site: Site,
-        location: Location,
-        wanted: &Bytes,
-    ) -> Result<(), Mismatch> {
-        let found = self.load(location);
-        let differs = |(want, have): (&Option<(u8, Origin)>, &Byte)| {
-            want.is_some_and(|(bits, _)| bits != have.bits)
-        };
-        match wanted.iter().zip(&found).position(differs) {
-            None => Ok(()),
-            Some(byte) => {
-                Err(Mismatch { inst, operand, site, location, byte, wanted: wanted.clone(), found })
-            }
-        }
-    }
-
-    /// The bytes that an instruction which is no copy writes to one operand.
-    fn result(&mut self, id: InstId, index: usize) -> Bytes {
-        let Subject { machine, function, .. } = *self.subject;
-        let inst = &function.insts[id];
-        let mut bits = vec![0; function.operand_bytes(machine, &inst.operands[index]).len()];
-        match (inst.kind, inst.immediate) {
-            (InstKind::Constant, Some(immediate)) => {
-                bits.fill(if immediate < 0 { 0xff } else { 0 });
-                bits.iter_mut().zip(immediate.to_le_bytes()).for_each(|(byte, low)| *byte = low);
-            }
-            (InstKind::Remat, _) if inst.operands.len() == 1 => {
-                let identity = std::hash::BuildHasher::hash_one(
-                    &FxBuildHasher,
-                    (&inst.opcode, inst.immediate, bits.len(), self.seed),
-                );
-                SplitMix64::seed_from_u64(identity).fill_bytes(&mut bits);
-            }
-            _ => self.random.fill_bytes(&mut bits),
-        }
-        (0..)
-            .zip(bits)
-            .map(|(byte, bits)| Some((bits, Origin::Def(id, index as u16, byte))))
-            .collect()
-    }
-
-    fn packet(
-        &mut self,
-        packet: std::ops::Range<InstId>,
-        watch: &mut Watch,
-    ) -> Result<(), Mismatch> {
-        let Subject { machine, function, allocation, .. } = *self.subject;
-        self.subject
-            .edits_before(packet.start)
-            .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
-        let (mut defs, mut stores) = (Vec::new(), Vec::new());
         let ids = (packet.start.index()..packet.end.index()).map(InstId::new);
+        let mut writes = Writes::default();
         for id in ids.clone() {
-            let (inst, locations) = (&function.insts[id], &allocation.locations[id]);
-            let kept = allocation.forms[id] != Form::Deleted;
-            let mut operands: Vec<Bytes> =
-                inst.operands.iter().map(|operand| self.original.read(operand)).collect();
-            for (index, operand) in inst.operands.iter().enumerate() {
-                if kept && !operand.new {
-                    self.compare(
-                        (id, index),
-                        Site::Operand(id, index),
-                        locations[index],
-                        &operands[index],
-                    )?;
-                }
-                if !operand.writes() {
-                    continue;
-                }
-                let is_copy = inst.kind == InstKind::Copy;
-                operands[index] =
-                    if is_copy { operands[index + 1].clone() } else { self.result(id, index) };
-                defs.push((operand, operands[index].clone()));
-                if kept {
-                    let bytes = if is_copy {
-                        self.carried(locations[index + 1])
-                    } else {
-                        operands[index].clone()
-                    };
-                    stores.push((locations[index], bytes, Writer::Inst(id)));
-                }
-            }
-            if inst.kind == InstKind::Remat {
-                self.last_run.insert(id, operands);
-            }
+            self.read_and_compute(id, &mut writes)?;
         }
         for id in ids.clone() {
-            self.original.clobber(&function.insts[id]);
-            if allocation.forms[id] != Form::Deleted {
-                self.spoil(destroyed_by(machine, &function.insts[id]), Writer::Inst(id));
+            let inst = &self.subject.function().insts[id];
+            self.original.clobber(inst);
+            if self.emitted_locations(id).is_some() {
+                let destroyed = destroyed_by(self.subject.machine(), inst);
+                self.allocated.clobber(destroyed, Writer::Inst(id), &mut self.random);
             }
         }
-        self.original.write(&defs);
-        for (location, bytes, writer) in stores {
-            self.store(location, &bytes, writer);
+        self.original.write(&writes.original);
+        for PendingStore { location, bytes, inst } in writes.allocated {
+            self.allocated.store(location, &bytes, Writer::Inst(inst), &mut self.random);
         }
-        ids.for_each(|id| watch(self, Site::Inst(id)));
+        for id in ids {
+            watch(self, Site::Inst(id));
+        }
         Ok(())
     }
 
-    fn carried(&self, from: Location) -> Bytes {
-        self.load(from).into_iter().map(|byte| Some((byte.bits, byte.origin))).collect()
+    /// Where an instruction's operands are, unless the allocated program does not have it.
+    fn emitted_locations(&self, id: InstId) -> Option<&'a [Location]> {
+        use FormView::*;
+        let allocation = self.subject.allocation();
+        match allocation.forms[id].view() {
+            AsWritten | Commuted | ThreeAddress | Folded | CommutedFolded => {
+                Some(&allocation.locations[id])
+            }
+            Deleted => None,
+        }
     }
 
-    fn edge(
-        &mut self,
-        block: BlockId,
-        index: usize,
-        watch: &mut Watch,
-    ) -> Result<BlockId, Mismatch> {
-        let function = self.subject.function;
-        self.subject
-            .edits_on(block, index)
-            .try_for_each(|(id, edit)| self.edit(id, edit, watch))?;
-        let edge = &function.blocks[block].succs[index];
-        self.original.take(edge);
-        watch(self, Site::Block(edge.target));
-        Ok(edge.target)
+    /// Compares an instruction's inputs, and adds its results to `writes`.
+    fn read_and_compute(&mut self, id: InstId, writes: &mut Writes<'a>) -> Result<(), Mismatch> {
+        let inst = &self.subject.function().insts[id];
+        let locations = self.emitted_locations(id);
+        // What each operand reads. That of a def is replaced below with what it writes.
+        let mut operands: Vec<Bytes> =
+            inst.operands.iter().map(|operand| self.original.read(operand)).collect();
+        for (index, operand) in inst.operands.iter().enumerate() {
+            // The rules put a `new` use in the register of its def, which is not written yet.
+            if let Some(locations) = locations
+                && !operand.new
+            {
+                let site = Site::Operand(id, index);
+                let read = Read { inst: id, operand: index, site, location: locations[index] };
+                self.compare(read, &operands[index])?;
+            }
+            if !operand.writes() {
+                continue;
+            }
+            let (original, allocated) = match inst.kind.view() {
+                // Each program copies what it has itself. The source is the next operand.
+                KindView::Copy => {
+                    let copied = locations.map(|locations| self.contents(locations[index + 1]));
+                    (operands[index + 1].clone(), copied)
+                }
+                KindView::Opaque | KindView::Pure | KindView::Remat | KindView::Constant => {
+                    let result = self.result(id, index);
+                    let shared = locations.map(|_| result.clone());
+                    (result, shared)
+                }
+            };
+            if let (Some(locations), Some(bytes)) = (locations, allocated) {
+                writes.allocated.push(PendingStore { location: locations[index], bytes, inst: id });
+            }
+            writes.original.push((operand, original.clone()));
+            operands[index] = original;
+        }
+        match inst.kind.view() {
+            KindView::Remat => {
+                self.last_run.insert(id, operands);
+            }
+            KindView::Opaque | KindView::Pure | KindView::Constant | KindView::Copy => {}
+        }
+        Ok(())
+    }
+
+    /// Checks that a location has the bytes that are `wanted`, where those are defined.
+    fn compare(&self, read: Read, wanted: &Bytes) -> Result<(), Mismatch> {
+        let found = self.allocated.load(read.location);
+        debug_assert_eq!(found.len(), wanted.len(), "the rules check widths");
+        for (index, (want, have)) in wanted.iter().zip(&found).enumerate() {
+            if want.is_some_and(|want| want.bits != have.byte.bits) {
+                return Err(Mismatch { read, first_wrong: index, wanted: wanted.clone(), found });
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes that an instruction which is no copy writes to one operand.
+    fn result(&mut self, id: InstId, operand: usize) -> Bytes {
+        let function = self.subject.function();
+        let inst = &function.insts[id];
+        let len = function.operand_bytes(self.subject.machine(), &inst.operands[operand]).len();
+        let bits = match inst.kind.view() {
+            KindView::Constant => {
+                sign_extended(inst.immediate.expect("the validator requires an immediate"), len)
+            }
+            // With no inputs it is an unknown constant: random, but the same throughout this run.
+            KindView::Remat if inst.operands.len() == 1 => {
+                let identity = (&inst.opcode, inst.immediate, len, self.seed);
+                Random::new(FxBuildHasher.hash_one(identity)).bytes(len)
+            }
+            KindView::Remat | KindView::Opaque | KindView::Pure => self.random.bytes(len),
+            KindView::Copy => unreachable!("a copy makes no new bits"),
+        };
+        let origin = |byte| Origin::Def { inst: id, operand: operand as u16, byte };
+        (0..).zip(bits).map(|(byte, bits)| Some(Byte { bits, origin: origin(byte) })).collect()
+    }
+
+    fn contents(&self, location: Location) -> Bytes {
+        self.allocated.load(location).into_iter().map(|stored| Some(stored.byte)).collect()
     }
 
     fn edit(&mut self, id: EditId, edit: &Edit, watch: &mut Watch) -> Result<(), Mismatch> {
-        match edit {
-            Edit::Move(Move { to, from, extend, via, .. }) => {
-                let mut bytes = self.carried(*from);
-                if *extend == Some(Extend::Zext) {
-                    bytes.resize(
-                        self.subject.machine.location_bytes(*to) as usize,
-                        Some((0, Origin::Zeros)),
-                    );
-                }
-                self.store(*to, &bytes, Writer::Edit(id));
-                for &reg in via {
-                    self.spoil(self.subject.machine[reg].footprint, Writer::Edit(id));
-                }
-            }
-            Edit::Remat(remat) => self.remat(id, remat)?,
-            _ => unreachable!("the rules admit no other edit"),
+        match edit.view() {
+            EditView::Move(edit) => self.transfer(id, edit),
+            EditView::Remat(remat) => self.remat(id, remat)?,
         }
         watch(self, Site::Edit(id));
         Ok(())
     }
 
-    fn remat(
-        &mut self,
-        id: EditId,
-        Remat { inst: original, locations }: &Remat,
-    ) -> Result<(), Mismatch> {
-        let inst = &self.subject.function.insts[*original];
-        let def = inst.operands.iter().position(Operand::writes).expect("a remat has a def");
-        // Before the original has run there is nothing to compare with, and no result to give.
-        let result = match self.last_run.get(original) {
-            _ if inst.operands.len() == 1 => self.result(*original, def),
-            None => Vec::new(),
-            Some(operands) => {
-                for index in (0..operands.len()).filter(|&index| index != def) {
-                    self.compare(
-                        (*original, index),
-                        Site::Edit(id),
-                        locations[index],
-                        &operands[index],
-                    )?;
+    /// A move, a spill or a reload.
+    fn transfer(&mut self, id: EditId, edit: &Move) {
+        let machine = self.subject.machine();
+        let mut bytes = self.contents(edit.from);
+        let width = machine.location_bytes(edit.to) as usize;
+        match edit.extend {
+            Some(Extend::Zext) => bytes.resize(width, Some(Byte::ZERO)),
+            // Copies of the sign are taken to equal no value, so they are stored as rubbish.
+            Some(Extend::Sext) => bytes.resize(width, None),
+            None => {}
+        }
+        self.allocated.store(edit.to, &bytes, Writer::Edit(id), &mut self.random);
+        for &via in &edit.via {
+            self.allocated.clobber(machine[via].footprint, Writer::Edit(id), &mut self.random);
+        }
+    }
+
+    /// A repeat must read what the original read when it last ran, and then has the same result.
+    fn remat(&mut self, id: EditId, remat: &Remat) -> Result<(), Mismatch> {
+        let inst = &self.subject.function().insts[remat.inst];
+        let def = inst.operands.iter().position(Operand::writes).expect("a remat has one def");
+        let result = if inst.operands.len() == 1 {
+            self.result(remat.inst, def)
+        } else if let Some(operands) = self.last_run.get(&remat.inst) {
+            for (operand, wanted) in operands.iter().enumerate() {
+                if operand != def {
+                    let location = remat.locations[operand];
+                    let read = Read { inst: remat.inst, operand, site: Site::Edit(id), location };
+                    self.compare(read, wanted)?;
                 }
-                operands[def].clone()
             }
+            operands[def].clone()
+        } else {
+            // Before the original has run there is nothing to compare with, and no result to give.
+            Vec::new()
         };
-        self.spoil(destroyed_by(self.subject.machine, inst), Writer::Edit(id));
-        self.store(locations[def], &result, Writer::Edit(id));
+        let destroyed = destroyed_by(self.subject.machine(), inst);
+        self.allocated.clobber(destroyed, Writer::Edit(id), &mut self.random);
+        self.allocated.store(remat.locations[def], &result, Writer::Edit(id), &mut self.random);
         Ok(())
     }
+}
+
+/// The lowest `len` bytes of a number that is sign-extended without end.
+fn sign_extended(number: i64, len: usize) -> Vec<u8> {
+    let mut bytes = number.to_le_bytes().to_vec();
+    bytes.resize(len, if number < 0 { 0xff } else { 0 });
+    bytes
 }

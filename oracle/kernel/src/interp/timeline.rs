@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 
-use regproof_ir::{Allocation, Edit, Function, InstId, Location, Machine, Point, Site};
+use regproof_ir::view::{EditView, SiteView, View};
+use regproof_ir::{
+    Allocation, Edit, Fault, Function, InstId, Location, Machine, Point, Site, operand_name,
+};
 
-use super::REPLAYS;
+use super::bytes::Origin;
 use super::run::Run;
-use crate::rules::operand_name;
-use crate::{Fault, Subject};
+use super::walks::SEEDS_PER_PATH;
+use crate::subject::Subject;
 
 const MOST_PLACES: usize = 16;
 const MOST_STEPS: usize = 32;
@@ -39,27 +42,40 @@ pub struct Step {
 impl Timeline {
     /// The last steps of the run that shows a wrong value.
     pub fn of_run(subject: &Subject, fault: &Fault) -> Self {
-        let Subject { machine, function, allocation, .. } = *subject;
+        let (machine, function, allocation) = subject.parts();
         let path = fault.path.clone().unwrap_or_default();
-        let blocks = path.blocks(function);
-        let insts = blocks.iter().rev().flat_map(|&block| function.blocks[block].inst_ids().rev());
-        let edits = allocation.edits.iter().flat_map(|(_, edit)| places_of(edit));
-        let operands = insts.flat_map(|inst| allocation.locations[inst].iter().copied());
-        let faulty = place_at(allocation, fault.site());
-        let places = columns(machine, faulty.into_iter().chain(operands).chain(edits));
+
+        // There is room for few columns, so those nearest to the fault come first.
+        let faulty_place = place_at(allocation, fault.site());
+        let mut mentioned = Vec::from_iter(faulty_place);
+        for &block in path.blocks(function).iter().rev() {
+            for inst in function.blocks[block].inst_ids().rev() {
+                mentioned.extend(&allocation.locations[inst]);
+            }
+        }
+        for (_, edit) in &allocation.edits {
+            mentioned.extend(places_of(edit));
+        }
+        let places = columns(machine, mentioned);
 
         let mut steps = VecDeque::new();
-        for seed in 0..REPLAYS {
+        for seed in 0..SEEDS_PER_PATH {
             steps.clear();
-            let (mut choices, mut before) = (path.0.iter(), vec![String::new(); places.len()]);
             let mut watch = |run: &Run, site: Site| {
-                before = places.iter().map(|&place| run.describe(place)).collect();
-                steps.push_back(Step { site, contents: before.clone(), faulty: None });
-                steps.drain(..steps.len().saturating_sub(MOST_STEPS));
+                let contents = places.iter().map(|&place| describe(subject, run, place)).collect();
+                steps.push_back(Step { site, contents, faulty: None });
+                if steps.len() > MOST_STEPS {
+                    steps.pop_front();
+                }
             };
-            if Run::new(subject, seed).follow(|_| choices.next().copied(), &mut watch).is_err() {
-                let faulty = faulty.and_then(|place| column(machine, &places, place));
-                steps.push_back(Step { site: whole(fault.site()), contents: before, faulty });
+            let mut choices = path.0.iter().copied();
+            if Run::new(subject, seed.into()).follow(|_| choices.next(), &mut watch).is_err() {
+                let contents = match steps.back() {
+                    Some(step) => step.contents.clone(),
+                    None => vec![String::new(); places.len()],
+                };
+                let faulty = faulty_place.and_then(|place| column(machine, &places, place));
+                steps.push_back(Step { site: step_of(fault.site()), contents, faulty });
                 break;
             }
         }
@@ -67,73 +83,125 @@ impl Timeline {
     }
 
     /// For an allocation that breaks a rule, and so can't be run: where the operands are, in the
-    /// block that holds the fault.
+    /// block that holds the fault. A fault that is at no instruction or edit has no timeline.
     pub fn of_operands(
         machine: &Machine,
         function: &Function,
         allocation: &Allocation,
         fault: &Fault,
     ) -> Option<Self> {
-        let last = match fault.site() {
-            Site::Inst(inst) | Site::Operand(inst, _) => inst,
-            Site::Edit(edit) => match allocation.edits[edit].0 {
+        let last = match fault.site().view() {
+            SiteView::Inst(inst) | SiteView::Operand(inst, _) => inst,
+            SiteView::Edit(edit) => match allocation.edits[edit].0 {
                 Point::Before(inst) => inst,
                 Point::Edge(block, _) | Point::Past(block) => function.blocks[block].terminator(),
             },
-            _ => return None,
+            SiteView::Function | SiteView::Block(_) | SiteView::Edge(..) => return None,
         };
-        let first = function.blocks[function.block_of(last)]
-            .insts
-            .start
-            .index()
-            .max(last.index().saturating_sub(MOST_STEPS));
+        let block_start = function.blocks[function.block_of(last)].insts.start;
+        let first = block_start.index().max(last.index().saturating_sub(MOST_STEPS));
         let insts = (first..=last.index()).map(InstId::new);
-        let places = columns(
-            machine,
-            insts.clone().rev().flat_map(|inst| allocation.locations[inst].iter().copied()),
-        );
-        let step = |inst: InstId| {
-            let mut contents = vec![Vec::new(); places.len()];
-            for (operand, &place) in
-                function.insts[inst].operands.iter().zip(&allocation.locations[inst])
-            {
+        let mentioned = insts.clone().rev().flat_map(|inst| &allocation.locations[inst]);
+        let places = columns(machine, mentioned.copied());
+
+        let mut steps = Vec::new();
+        for inst in insts {
+            let mut names = vec![Vec::new(); places.len()];
+            let operands = &function.insts[inst].operands;
+            for (operand, &place) in operands.iter().zip(&allocation.locations[inst]) {
                 if let Some(column) = column(machine, &places, place) {
-                    contents[column].push(format!(
-                        "{} {}",
-                        operand.role,
-                        operand_name(machine, operand)
-                    ));
+                    let name = operand_name(machine, operand);
+                    names[column].push(format!("{} {name}", operand.role));
                 }
             }
-            let faulty = place_at(allocation, fault.site()).filter(|_| inst == last);
-            Step {
-                site: Site::Inst(inst),
-                contents: contents.iter().map(|operands| operands.join(", ")).collect(),
-                faulty: faulty.and_then(|place| column(machine, &places, place)),
+            let mut faulty = None;
+            if inst == last
+                && let Some(place) = place_at(allocation, fault.site())
+            {
+                faulty = column(machine, &places, place);
             }
-        };
-        Some(Self { steps: insts.map(step).collect(), places, ran: false })
+            let contents = names.iter().map(|names| names.join(", ")).collect();
+            steps.push(Step { site: Site::Inst(inst), contents, faulty });
+        }
+        Some(Self { places, steps, ran: false })
     }
 }
 
-fn whole(site: Site) -> Site {
-    if let Site::Operand(inst, _) = site { Site::Inst(inst) } else { site }
+/// What a location holds, in a few words: the values that it starts with, or else its origin.
+fn describe(subject: &Subject, run: &Run, location: Location) -> String {
+    let held = run.allocated.load(location);
+    let mut values = Vec::new();
+    for (value, bytes) in run.original.values() {
+        let is_held = bytes.len() <= held.len()
+            && bytes.iter().zip(&held).all(|(&byte, stored)| byte == Some(stored.byte));
+        if is_held {
+            values.push(value);
+        }
+    }
+    if !values.is_empty() {
+        values.sort_unstable();
+        let names: Vec<String> = values.iter().map(ToString::to_string).collect();
+        return names.join(" = ");
+    }
+    // A move of no bytes from a slot to itself gives a column that holds nothing.
+    let Some(first) = held.first() else { return String::new() };
+    match first.byte.origin {
+        Origin::Entry => String::new(),
+        Origin::Rubbish => "rubbish".into(),
+        Origin::Zeros => "zeros".into(),
+        Origin::Def { inst, operand, .. } => {
+            let def = &subject.function().insts[inst].operands[usize::from(operand)];
+            format!("from {}", operand_name(subject.machine(), def))
+        }
+    }
 }
 
+/// The step that a site is part of.
+fn step_of(site: Site) -> Site {
+    use SiteView::*;
+    match site.view() {
+        Operand(inst, _) => Site::Inst(inst),
+        Function | Block(_) | Edge(..) | Inst(_) | Edit(_) => site,
+    }
+}
+
+/// The places that an edit touches, with its source first, as a def is written before the uses.
 fn places_of(edit: &Edit) -> Vec<Location> {
-    match edit {
-        Edit::Move(edit) => vec![edit.from, edit.to],
-        Edit::Remat(remat) => remat.locations.iter().rev().copied().collect(),
-        _ => Vec::new(),
+    match edit.view() {
+        EditView::Move(edit) => vec![edit.from, edit.to],
+        EditView::Remat(remat) => remat.locations.iter().rev().copied().collect(),
     }
 }
 
+/// The place in which a fault at this site shows.
 fn place_at(allocation: &Allocation, site: Site) -> Option<Location> {
-    match site {
-        Site::Operand(inst, operand) => Some(allocation.locations[inst][operand]),
-        Site::Edit(edit) => places_of(&allocation.edits[edit].1).first().copied(),
-        _ => None,
+    use SiteView::*;
+    match site.view() {
+        Operand(inst, operand) => Some(allocation.locations[inst][operand]),
+        Edit(edit) => places_of(&allocation.edits[edit].1).first().copied(),
+        Function | Block(_) | Edge(..) | Inst(_) => None,
     }
+}
+
+/// The first few places that are mentioned, without those that lie inside another.
+fn columns(machine: &Machine, mentioned: impl IntoIterator<Item = Location>) -> Vec<Location> {
+    let mut places = Vec::new();
+    for place in mentioned {
+        if places.len() == MOST_PLACES {
+            break;
+        }
+        if place != Location::None && column(machine, &places, place).is_none() {
+            places.retain(|&inner| !covers(machine, place, inner));
+            places.push(place);
+        }
+    }
+    places.sort_unstable();
+    places
+}
+
+/// The column that a place lies in.
+fn column(machine: &Machine, places: &[Location], place: Location) -> Option<usize> {
+    places.iter().position(|&outer| covers(machine, outer, place))
 }
 
 fn covers(machine: &Machine, outer: Location, inner: Location) -> bool {
@@ -144,23 +212,8 @@ fn covers(machine: &Machine, outer: Location, inner: Location) -> bool {
         (Location::Slot(outer), Location::Slot(inner)) => {
             outer.offset <= inner.offset && inner.end() <= outer.end()
         }
-        _ => false,
+        (Location::Reg(_), Location::Slot(_) | Location::None)
+        | (Location::Slot(_), Location::Reg(_) | Location::None)
+        | (Location::None, Location::Reg(_) | Location::Slot(_) | Location::None) => false,
     }
-}
-
-fn column(machine: &Machine, places: &[Location], place: Location) -> Option<usize> {
-    places.iter().position(|&outer| covers(machine, outer, place))
-}
-
-/// The first few places, without those that lie inside another.
-fn columns(machine: &Machine, mentioned: impl Iterator<Item = Location>) -> Vec<Location> {
-    let mut places = Vec::new();
-    for place in mentioned.filter(|&place| place != Location::None) {
-        if places.len() < MOST_PLACES && column(machine, &places, place).is_none() {
-            places.retain(|&inner| !covers(machine, place, inner));
-            places.push(place);
-        }
-    }
-    places.sort_unstable();
-    places
 }

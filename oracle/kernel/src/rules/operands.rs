@@ -1,185 +1,204 @@
-//! An instruction's form, and the constraint of each of its operands.
+//! Whether each operand is in a location of its own width that its constraint admits.
 
-use regproof_ir::{Constraint, Form, InstKind, Location, Move, Operand, Reg, Site, Slot};
+use regproof_ir::view::{ConstraintView, KindView, View};
+use regproof_ir::{
+    ClassId, Constraint, Fault, Location, Move, Operand, Reg, Rule, Site, SubReg, Var, operand_name,
+};
 
-use super::{Placed, Rules, operand_name};
-use crate::{Fault, Rule};
+use super::context::Rules;
+use super::placed::{Access, Placed};
 
 /// How an operand meets its constraint.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
+    /// The constraint admits the location.
     AsWritten,
-    /// As the one memory operand of a folded form.
+    /// It does so only as the one memory operand of a folded form.
     Folded,
 }
 
-impl Rules<'_> {
-    pub(super) fn form(&self, placed: &Placed) -> Result<(), Fault> {
-        let inst = placed.inst;
-        let lacks = match placed.form {
-            Form::Deleted if inst.kind == InstKind::Opaque => {
-                "is deleted, but may have side effects"
-            }
-            Form::ThreeAddress if !inst.three_address => "has no three-address form",
-            form if form.is_commuted() && inst.commute.is_none() => "has no operands that commute",
-            form if form != Form::Deleted
-                && inst.kind == InstKind::Copy
-                && inst.operands.len() > 2 =>
-            {
-                "of several parts is no instruction of the machine: it must be deleted, and done by edits"
-            }
-            _ => return Ok(()),
-        };
-        Err(Fault::new(Rule::Form, Site::Inst(placed.id), format!("`{}` {lacks}", inst.opcode)))
-    }
+/// How an operand's location can be wrong.
+enum Misfit {
+    Width { bytes: u32 },
+    Untied { input: usize },
+    Constraint,
+    SecondFold,
+}
 
-    pub(super) fn operands(&self, placed: &Placed) -> Result<(), Fault> {
-        let Self { machine, function, .. } = *self;
-        let mut folded = None;
-        for (index, (operand, &location)) in
-            placed.inst.operands.iter().zip(placed.locations).enumerate()
-        {
-            let site = placed.site(index);
-            let fault = |rule, why: String| {
-                let (value, place) = (operand_name(machine, operand), self.name(location));
-                Err(Fault::new(
-                    rule,
-                    site,
-                    format!("{value} of `{}` is in {place}, {why}", placed.inst.opcode),
-                ))
-            };
-            let bytes = function.operand_bytes(machine, operand).len() as u32;
-            if machine.location_bytes(location) != bytes {
-                return fault(Rule::Constraint, format!("but needs a place of {} bits", bytes * 8));
-            }
-            if let Location::Slot(slot) = location {
-                self.slot(slot, self.alignment(operand), site)?;
-            }
-            if let Some(input) =
-                placed.tie(index).filter(|&input| placed.locations[input] != location)
+impl Rules<'_> {
+    /// Checks the operands of an instruction that is emitted.
+    pub(super) fn check_operands(&self, placed: &Placed) -> Result<(), Fault> {
+        debug_assert_eq!(placed.locations.len(), placed.inst.operands.len());
+        let mut folded_operand = None;
+        for access in placed.accesses() {
+            self.check_width_and_slot(&access)?;
+            let tie = placed.tie(access.index);
+            if let Some(input) = tie
+                && placed.locations[input] != access.location
             {
-                let why = format!(
-                    "but must reuse the place of operand {input}, {}",
-                    self.name(placed.locations[input])
-                );
-                return fault(Rule::Reuse, why)
-                    .map_err(|fault| fault.also(placed.site(input), "the reused input"));
+                return Err(self.misfit_fault(access, Misfit::Untied { input }));
             }
-            let written = &placed.inst.operands[placed.role_of(index)];
-            match self.fit(placed, index, location) {
-                Some(Fit::AsWritten) => continue,
-                Some(Fit::Folded) => {}
-                None => {
-                    let wanted = self.describe(operand, written.constraint);
-                    return fault(Rule::Constraint, format!("but must be {wanted}"));
+            match self.fit(placed, access.index, access.location) {
+                None => return Err(self.misfit_fault(access, Misfit::Constraint)),
+                Some(Fit::AsWritten) => {}
+                Some(Fit::Folded) => {
+                    // A tied pair is one memory operand, which is named here by its input.
+                    let this = tie.unwrap_or(access.index);
+                    if folded_operand.is_some_and(|earlier| earlier != this) {
+                        return Err(self.misfit_fault(access, Misfit::SecondFold));
+                    }
+                    folded_operand = Some(this);
                 }
             }
-            // A tied pair is one memory operand, named here by its input.
-            let memory_operand = placed.tie(index).unwrap_or(index);
-            if folded.replace(memory_operand).is_some_and(|other| other != memory_operand) {
-                return fault(
-                    Rule::Form,
-                    "but the instruction has a folded operand already".into(),
-                );
+        }
+        match placed.inst.kind.view() {
+            // A copy that stays becomes a move, which must exist. By its form, it is a single pair.
+            KindView::Copy => {
+                let as_move = Move::new(placed.locations[0], placed.locations[1]);
+                self.transfer(&as_move, Site::Inst(placed.id))
             }
+            KindView::Opaque | KindView::Pure | KindView::Remat | KindView::Constant => Ok(()),
         }
-        if placed.inst.kind == InstKind::Copy {
-            self.transfer(
-                &Move::new(placed.locations[0], placed.locations[1]),
-                Site::Inst(placed.id),
-            )?;
-        }
-        Ok(())
     }
 
-    /// How a place of the right width meets an operand's constraint, if it does.
+    #[inline]
+    fn check_width_and_slot(&self, access: &Access) -> Result<(), Fault> {
+        let bytes = self.function.operand_bytes(self.machine, access.operand).len() as u32;
+        // An operand that is nowhere fails here, as that location has no bytes.
+        if self.machine.location_bytes(access.location) != bytes {
+            return Err(self.misfit_fault(*access, Misfit::Width { bytes }));
+        }
+        match access.location {
+            Location::Slot(slot) => {
+                self.check_slot(slot, self.alignment(access.operand), access.site())
+            }
+            Location::None | Location::Reg(_) => Ok(()),
+        }
+    }
+
+    /// How `location`, which is of the right width, meets the constraint of the operand `index`, if
+    /// it does. Ties are not looked at, and nor are the locations in `placed`.
     #[inline]
     pub fn fit(&self, placed: &Placed, index: usize, location: Location) -> Option<Fit> {
-        let operands = &placed.inst.operands;
-        let (operand, written) = (&operands[index], &operands[placed.role_of(index)]);
-        if self.admits(operand, written.constraint, location) {
+        let operand = &placed.inst.operands[index];
+        let binding = placed.binding(index);
+        if self.admits(operand, binding.constraint, location) {
             return Some(Fit::AsWritten);
         }
-        let folds = written.fold && placed.form.is_folded();
-        (folds && self.admits(operand, Constraint::Stack, location)).then_some(Fit::Folded)
+        if binding.fold && placed.is_folded() && self.admits(operand, Constraint::Stack, location) {
+            return Some(Fit::Folded);
+        }
+        None
     }
 
     fn admits(&self, operand: &Operand, constraint: Constraint, location: Location) -> bool {
-        let Self { machine, function, .. } = *self;
-        let Some(value) = operand.value() else {
-            return location.reg().map(Constraint::Fixed) == Some(constraint);
-        };
-        let class = function.values[value];
-        let of_class = |reg: Reg| match operand.part {
-            None => machine.allocates(class, reg),
-            Some(part) => {
-                machine[class].registers.iter().any(|&whole| machine.part(whole, part) == Some(reg))
+        use ConstraintView::{Any, Class, Fixed, Limit, Reg, Reuse, Stack};
+        let class = match operand.var {
+            Var::Value(value) => self.function.values[value],
+            Var::Physical(own) => {
+                return location == Location::Reg(own) && constraint == Constraint::Fixed(own);
             }
         };
-        let stores_class = |reg: Reg| {
-            machine[reg].memory.is_some_and(|stored| {
-                stored == class
-                    || machine[class]
-                        .members
-                        .iter()
-                        .any(|&member| machine.is_member(stored, member))
-            })
-        };
-        match (constraint, location) {
-            (Constraint::Any | Constraint::Stack, Location::Slot(_)) => true,
-            (Constraint::Any, Location::Reg(reg)) => of_class(reg) || stores_class(reg),
-            (Constraint::Stack, Location::Reg(reg)) => stores_class(reg),
-            (Constraint::Reg | Constraint::Reuse(_), Location::Reg(reg)) => of_class(reg),
-            (Constraint::Limit(limit), Location::Reg(reg)) => {
-                of_class(reg) && machine[reg].number < limit.into()
-            }
-            (Constraint::Class(class), Location::Reg(reg)) => machine.allocates(class, reg),
-            (Constraint::Fixed(fixed), Location::Reg(reg)) => fixed == reg,
-            _ => false,
+        match location {
+            Location::None => false,
+            Location::Slot(_) => match constraint.view() {
+                Any | Stack => true,
+                Reg | Reuse(_) | Limit(_) | Class(_) | Fixed(_) => false,
+            },
+            // A machine may name fixed stack slots as registers, as regalloc2 does.
+            Location::Reg(reg) => match constraint.view() {
+                Any => {
+                    self.is_allocatable(reg, class, operand.part)
+                        || self.is_fixed_slot_for(reg, class)
+                }
+                Stack => self.is_fixed_slot_for(reg, class),
+                Reg | Reuse(_) => self.is_allocatable(reg, class, operand.part),
+                Limit(limit) => {
+                    self.is_allocatable(reg, class, operand.part)
+                        && self.machine[reg].number < u32::from(limit)
+                }
+                Class(required) => self.machine.allocates(required, reg),
+                Fixed(required) => reg == required,
+            },
         }
     }
 
-    fn describe(&self, operand: &Operand, constraint: Constraint) -> String {
-        let Self { machine, function, .. } = *self;
-        let class = operand.value().map_or("", |value| &machine[function.values[value]].name);
-        let part =
-            operand.part.map_or(String::new(), |part| format!("the {} of ", machine[part].name));
-        match constraint {
-            Constraint::Fixed(reg) => format!("in {}", machine[reg].name),
-            Constraint::Class(class) => format!("in a register of class {}", machine[class].name),
-            Constraint::Stack => "on the stack".into(),
-            Constraint::Any => format!("on the stack or in {part}a register of class {class}"),
-            Constraint::Limit(limit) => {
-                format!("in {part}a register of class {class} numbered below {limit}")
-            }
-            _ => format!("in {part}a register of class {class}"),
-        }
+    /// Whether `reg` is a register that `class` allocates or, for a `part`, that part of one.
+    #[inline]
+    fn is_allocatable(&self, reg: Reg, class: ClassId, part: Option<SubReg>) -> bool {
+        let machine = self.machine;
+        let Some(part) = part else { return machine.allocates(class, reg) };
+        machine[class].registers.iter().any(|&whole| machine.part(whole, part) == Some(reg))
     }
 
-    /// An operand in memory is aligned as its register would be spilled.
+    /// Whether `reg` is a fixed stack slot that stores some register of `class`.
+    fn is_fixed_slot_for(&self, reg: Reg, class: ClassId) -> bool {
+        let machine = self.machine;
+        let Some(stored) = machine[reg].memory else { return false };
+        stored == class
+            || machine[class].members.iter().any(|&member| machine.is_member(stored, member))
+    }
+
+    /// What the offset of an operand in memory must be a multiple of. It is aligned as its register
+    /// would be spilled.
     pub fn alignment(&self, operand: &Operand) -> u32 {
-        let Self { machine, function, .. } = *self;
-        let members = operand
-            .value()
-            .iter()
-            .flat_map(|&value| &machine[function.values[value]].members)
-            .copied()
-            .find_map(|whole| machine.part_or_whole(whole, operand.part));
-        let spill = members.and_then(|reg| {
-            machine.spill_of(reg).or_else(|| machine.spill_of(*machine[reg].members.first()?))
-        });
+        let machine = self.machine;
+        let Some(value) = operand.value() else { return 1 };
+        // The first register that could hold the operand speaks for all.
+        let members = &machine[self.function.values[value]].members;
+        let first = members.iter().find_map(|&whole| machine.part_or_whole(whole, operand.part));
+        let Some(reg) = first else { return 1 };
+        // A tuple with no spill of its own is spilled a member at a time.
+        let spill =
+            machine.spill_of(reg).or_else(|| machine.spill_of(*machine[reg].members.first()?));
         spill.map_or(1, |spill| spill.align)
     }
 
-    pub(super) fn slot(&self, slot: Slot, align: u32, site: Site) -> Result<(), Fault> {
-        let frame = self.frame;
-        let why = if slot.end() > frame.into() {
-            format!("lies outside the frame of {frame} bytes")
-        } else if !slot.offset.is_multiple_of(align) {
-            format!("is not aligned to {align} bytes")
-        } else {
-            return Ok(());
+    #[cold]
+    fn misfit_fault(&self, access: Access, misfit: Misfit) -> Fault {
+        let placed = access.placed;
+        let fault = |rule: Rule, why: &str| {
+            let name = operand_name(self.machine, access.operand);
+            let place = self.machine.location_name(access.location);
+            let message = format!("{name} of `{}` is in {place}, but {why}", placed.inst.opcode);
+            Fault::new(rule, access.site(), message)
         };
-        Err(Fault::new(Rule::Slot, site, format!("{} {why}", self.name(Location::Slot(slot)))))
+        match misfit {
+            Misfit::Width { bytes } => {
+                fault(Rule::Constraint, &format!("needs a place of {} bits", bytes * 8))
+            }
+            Misfit::Untied { input } => {
+                let place = self.machine.location_name(placed.locations[input]);
+                fault(Rule::Reuse, &format!("must reuse the place of operand {input}, {place}"))
+                    .also(placed.operand_site(input), "the reused input")
+            }
+            Misfit::Constraint => {
+                let wanted = self.describe(access.operand, placed.binding(access.index).constraint);
+                fault(Rule::Constraint, &format!("must be {wanted}"))
+            }
+            Misfit::SecondFold => fault(Rule::Form, "the instruction has a folded operand already"),
+        }
+    }
+
+    /// Where a constraint wants an operand, in words.
+    fn describe(&self, operand: &Operand, constraint: Constraint) -> String {
+        use ConstraintView::{Any, Class, Fixed, Limit, Reg, Reuse, Stack};
+        let machine = self.machine;
+        let class = match operand.var {
+            Var::Value(value) => machine[self.function.values[value]].name.as_str(),
+            Var::Physical(_) => "",
+        };
+        let own_register = match operand.part {
+            Some(part) => format!("the {} of a register of class {class}", machine[part].name),
+            None => format!("a register of class {class}"),
+        };
+        match constraint.view() {
+            Any => format!("on the stack or in {own_register}"),
+            Stack => "on the stack".into(),
+            Reg | Reuse(_) => format!("in {own_register}"),
+            Limit(limit) => format!("in {own_register} numbered below {limit}"),
+            Class(required) => format!("in a register of class {}", machine[required].name),
+            Fixed(required) => format!("in {}", machine[required].name),
+        }
     }
 }

@@ -1,179 +1,181 @@
-//! Which operands of a packet may share a place. A lone instruction is a packet of one.
+//! Which operands of a packet may share a location, and which may be in a clobbered register.
+//!
+//! A real instruction does not do all its reading before all its writing. Timing says how they
+//! interleave: an early def may be written before the inputs are read, and a late use may be read
+//! after the results are written and the clobbers are done. These rules keep apart whatever could
+//! tell the difference, which is what lets the oracles ignore timing.
 
-use regproof_ir::{Constraint, Form, Location, Operand, Site, Timing};
+use regproof_ir::view::{ConstraintView, View};
+use regproof_ir::{Fault, Location, Rule, Timing, operand_name};
 
-use super::{Placed, Rules, operand_name};
-use crate::{Fault, Rule};
+use super::context::Rules;
+use super::placed::{Access, Placed};
 
-/// An operand of a packet.
+/// An operand that a def of its packet must keep clear of.
 #[derive(Clone, Copy)]
-struct Access<'a> {
-    placed: &'a Placed<'a>,
-    index: usize,
-}
-
-impl<'a> Access<'a> {
-    fn operand(&self) -> &'a Operand {
-        &self.placed.inst.operands[self.index]
-    }
-
-    fn location(&self) -> Location {
-        self.placed.locations[self.index]
-    }
-
-    fn timing(&self) -> Timing {
-        self.placed.inst.operands[self.placed.role_of(self.index)].timing
-    }
-
-    fn site(&self) -> Site {
-        self.placed.site(self.index)
-    }
-
-    /// Whether these are the two predicated writes of one value, of which only one happens.
-    fn alternates_with(&self, other: &Access) -> bool {
-        let (a, b) = (self.operand(), other.operand());
-        a.writes() && b.writes() && a.var == b.var && self.placed.inst.excludes(other.placed.inst)
-    }
-}
-
-fn accesses<'a>(packet: &'a [Placed<'a>]) -> impl Iterator<Item = Access<'a>> + Clone {
-    packet
-        .iter()
-        .flat_map(|placed| (0..placed.locations.len()).map(move |index| Access { placed, index }))
+enum Victim {
+    OtherDef,
+    LateUse,
+    /// An early use, if the def is early too.
+    UnreadInput,
 }
 
 impl Rules<'_> {
-    /// An operand that is nowhere meets no other.
+    /// Checks that no def or clobber of a packet destroys another of its operands, or a callee-saved
+    /// register that is not saved. An operand that is nowhere meets no other.
     pub fn overlaps(&self, packet: &[Placed]) -> Result<(), Fault> {
-        let machine = self.machine;
-        let kept = accesses(packet).filter(|access| access.placed.form != Form::Deleted);
-        for placed in packet.iter().filter(|placed| placed.form != Form::Deleted) {
-            if placed.inst.call.is_some()
-                || !placed.inst.clobbers.is_empty()
-                || !self.scratch.is_empty()
-            {
-                self.clobbers(placed, kept.clone())?;
+        for placed in emitted(packet) {
+            let inst = placed.inst;
+            if inst.call.is_some() || !inst.clobbers.is_empty() || !self.scratch.is_empty() {
+                self.check_clobbers(placed, packet)?;
             }
         }
-        for def in kept.clone().filter(|access| access.operand().writes()) {
-            if let Location::Reg(reg) = def.location() {
-                self.saved(&machine[reg].footprint, def.site())?;
-            }
-            for other in kept.clone() {
-                if let Some(what) = self.conflict(&def, &other) {
-                    let (name, other_name) = (
-                        operand_name(machine, def.operand()),
-                        operand_name(machine, other.operand()),
-                    );
-                    let (place, other_place) =
-                        (self.name(def.location()), self.name(other.location()));
-                    let message = format!(
-                        "`{}` writes {name} to {place}, over {what} {other_name} in {other_place}",
-                        def.placed.inst.opcode
-                    );
-                    return Err(
-                        Fault::new(Rule::Overlap, def.site(), message).also(other.site(), what)
-                    );
+        for placed in emitted(packet) {
+            for access in placed.accesses() {
+                if access.operand.writes() {
+                    self.check_def(&access, packet)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// What `other` is, if `def` may not share a place with it and does.
-    fn conflict(&self, def: &Access, other: &Access) -> Option<&'static str> {
-        let (machine, operand) = (self.machine, other.operand());
-        let same_inst = def.placed.id == other.placed.id;
-        let what = if same_inst && def.index == other.index || operand.new {
-            return None;
-        } else if operand.writes() {
-            let both_physical = def.operand().value().is_none() && operand.value().is_none();
-            (!both_physical && !def.alternates_with(other)).then_some("the other def")?
-        } else if other.timing() == Timing::Late {
-            "the late use"
-        } else {
-            let tied = same_inst && def.placed.tie(def.index) == Some(other.index);
-            (def.timing() == Timing::Early && !tied).then_some("the unread input")?
-        };
-        let meet = match (def.location(), other.location()) {
-            (Location::Reg(a), Location::Reg(b)) if operand.writes() => {
-                machine[a].footprint.intersects(&machine[b].footprint)
-            }
-            (Location::Reg(a), Location::Reg(b)) => {
-                machine[a].footprint.intersects(&machine[b].units)
-            }
-            (Location::Slot(a), Location::Slot(b)) => {
-                u64::from(a.offset) < b.end() && u64::from(b.offset) < a.end()
-            }
-            _ => false,
-        };
-        meet.then_some(what)
-    }
-
-    fn clobbers<'a>(
-        &self,
-        by: &Placed,
-        kept: impl Iterator<Item = Access<'a>>,
-    ) -> Result<(), Fault> {
-        let machine = self.machine;
-        let mut destroyed = machine.clobbered_by(by.inst);
-        self.saved(&destroyed, by.edit.map_or(Site::Inst(by.id), Site::Edit))?;
-        destroyed |= self.scratch;
-        for access in kept {
-            let operand = access.operand();
-            // A call's results arrive in registers that its mask covers.
-            let exposed = match operand.writes() {
-                true => !matches!(operand.constraint, Constraint::Fixed(_)),
-                false => access.timing() == Timing::Late,
-            };
-            if exposed
-                && access
-                    .location()
-                    .reg()
-                    .is_some_and(|reg| machine[reg].units.intersects(&destroyed))
-            {
-                let (name, place) = (operand_name(machine, operand), self.name(access.location()));
-                let what = if operand.writes() { "def" } else { "late use" };
-                let message = format!(
-                    "the {what} of {name} is in {place}, which `{}` clobbers",
-                    by.inst.opcode
-                );
-                return Err(Fault::new(Rule::Clobber, access.site(), message));
-            }
+    fn check_def(&self, def: &Access, packet: &[Placed]) -> Result<(), Fault> {
+        match def.location {
+            Location::Reg(reg) => self.check_saved(&self.machine[reg].footprint, def.site())?,
+            Location::None | Location::Slot(_) => {}
         }
-        Ok(())
-    }
-
-    /// Checks the pairs of operands in a packet that must be in one register.
-    pub(super) fn links(&self, packet: &[Placed]) -> Result<(), Fault> {
-        let function = self.function;
-        let place =
-            |access: &Access| (access.placed.form != Form::Deleted).then(|| access.location());
-        for access in accesses(packet) {
-            let operand = access.operand();
-            let producer = (operand.new && place(&access).is_some())
-                .then(|| function.producer(access.placed.id, operand));
-            for other in accesses(packet) {
-                let produces = producer.flatten() == Some((other.placed.id, other.index));
-                let in_register =
-                    place(&access).is_none_or(|location| !self.machine.is_memory(location));
-                if (produces || access.alternates_with(&other))
-                    && !(place(&access) == place(&other) && in_register)
+        for placed in emitted(packet) {
+            for other in placed.accesses() {
+                if let Some(victim) = as_victim(def, &other)
+                    && self.writes_over(def, &other)
                 {
-                    let name = operand_name(self.machine, operand);
-                    let message = match produces {
-                        true => format!(
-                            "the `new` use of {name} is not in the register that its packet writes {name} to"
-                        ),
-                        false => {
-                            format!("the two predicated writes of {name} are not to one register")
-                        }
-                    };
-                    return Err(Fault::new(Rule::Packet, access.site(), message)
-                        .also(other.site(), "written here"));
+                    return Err(self.overlap_fault(*def, other, victim));
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether writing `def` changes a byte that `other` reads or writes.
+    fn writes_over(&self, def: &Access, other: &Access) -> bool {
+        match (def.location, other.location) {
+            (Location::Reg(written), Location::Reg(reg)) => {
+                let register = &self.machine[reg];
+                let touched =
+                    if other.operand.writes() { &register.footprint } else { &register.units };
+                self.machine[written].footprint.intersects(touched)
+            }
+            (Location::Slot(written), Location::Slot(slot)) => {
+                u64::from(written.offset) < slot.end() && u64::from(slot.offset) < written.end()
+            }
+            (Location::Reg(_), Location::Slot(_) | Location::None)
+            | (Location::Slot(_), Location::Reg(_) | Location::None)
+            | (Location::None, Location::Reg(_) | Location::Slot(_) | Location::None) => false,
+        }
+    }
+
+    /// Checks what the instruction `by` destroys against every operand of its packet.
+    fn check_clobbers(&self, by: &Placed, packet: &[Placed]) -> Result<(), Fault> {
+        let mut destroyed = self.machine.clobbered_by(by.inst);
+        self.check_saved(&destroyed, by.site())?;
+        // Scratch registers only count as destroyed here. An edit that really writes one is checked
+        // against the saved registers then.
+        destroyed |= self.scratch;
+        for placed in emitted(packet) {
+            for access in placed.accesses() {
+                let reg = match access.location {
+                    Location::Reg(reg) => reg,
+                    Location::None | Location::Slot(_) => continue,
+                };
+                if must_avoid_clobbers(&access) && self.machine[reg].units.intersects(&destroyed) {
+                    return Err(self.clobber_fault(access, by));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn overlap_fault(&self, def: Access, other: Access, victim: Victim) -> Fault {
+        let what = match victim {
+            Victim::OtherDef => "the other def",
+            Victim::LateUse => "the late use",
+            Victim::UnreadInput => "the unread input",
+        };
+        let message = format!(
+            "`{}` writes {} to {}, over {what} {} in {}",
+            def.placed.inst.opcode,
+            operand_name(self.machine, def.operand),
+            self.machine.location_name(def.location),
+            operand_name(self.machine, other.operand),
+            self.machine.location_name(other.location),
+        );
+        Fault::new(Rule::Overlap, def.site(), message).also(other.site(), what)
+    }
+
+    #[cold]
+    fn clobber_fault(&self, access: Access, by: &Placed) -> Fault {
+        let what = if access.operand.writes() { "def" } else { "late use" };
+        let message = format!(
+            "the {what} of {} is in {}, which `{}` clobbers",
+            operand_name(self.machine, access.operand),
+            self.machine.location_name(access.location),
+            by.inst.opcode,
+        );
+        Fault::new(Rule::Clobber, access.site(), message)
+    }
+}
+
+fn emitted<'a>(packet: &'a [Placed<'a>]) -> impl Iterator<Item = &'a Placed<'a>> {
+    packet.iter().filter(|placed| placed.is_emitted())
+}
+
+fn timing(access: &Access) -> Timing {
+    access.placed.binding(access.index).timing
+}
+
+/// What `other` is to `def`, unless the two are free to share a location.
+fn as_victim(def: &Access, other: &Access) -> Option<Victim> {
+    let is_same_inst = def.placed.id == other.placed.id;
+    if is_same_inst && def.index == other.index {
+        return None;
+    }
+    // A `new` use is meant to read what the packet writes.
+    if other.operand.new {
+        return None;
+    }
+    if other.operand.writes() {
+        // Physical defs that overlap do so in the original too: the allocator had no say in it.
+        let are_physical = def.operand.value().is_none() && other.operand.value().is_none();
+        if are_physical || def.alternates_with(other) {
+            return None;
+        }
+        return Some(Victim::OtherDef);
+    }
+    match (timing(def), timing(other)) {
+        (Timing::Early | Timing::Late, Timing::Late) => Some(Victim::LateUse),
+        (Timing::Late, Timing::Early) => None,
+        (Timing::Early, Timing::Early) => {
+            let is_tied = is_same_inst && def.placed.tie(def.index) == Some(other.index);
+            if is_tied { None } else { Some(Victim::UnreadInput) }
+        }
+    }
+}
+
+/// Whether an operand would be harmed by being in a register that its packet destroys.
+fn must_avoid_clobbers(access: &Access) -> bool {
+    use ConstraintView::{Any, Class, Fixed, Limit, Reg, Reuse, Stack};
+    if access.operand.writes() {
+        match access.operand.constraint.view() {
+            // A call's results arrive in registers that its mask covers.
+            Fixed(_) => false,
+            Any | Reg | Class(_) | Stack | Reuse(_) | Limit(_) => true,
+        }
+    } else {
+        match timing(access) {
+            Timing::Early => false,
+            Timing::Late => true,
+        }
     }
 }
