@@ -1,10 +1,14 @@
 //! What an allocation costs at the prices of [`regproof_ir::cost`], and which of its freedoms it
 //! uses.
 
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
 use regproof_ir::cost::{MEMORY_OPERAND, MOVE, REMAT, SPILL, frequency, is_priced};
-use regproof_ir::{Allocation, Edit, Form, Function, InstKind, Location, Machine, Point, Rest};
+use regproof_ir::view::{EditView, FormView, KindView, View};
+use regproof_ir::{Allocation, Edit, Form, Function, Inst, Location, Machine, Point, Rest};
 use serde::{Deserialize, Serialize};
 
+/// Declares the counts once, for both the struct and its sum.
 macro_rules! usage {
     ($($(#[$doc:meta])* $field:ident,)*) => {
         /// Counts of what allocations do.
@@ -54,52 +58,33 @@ impl Usage {
     /// Measures an allocation that passes [`Allocation::check_shape`].
     pub fn of(machine: &Machine, function: &Function, allocation: &Allocation) -> Self {
         let mut usage = Self { frame: allocation.frame.into(), ..Self::default() };
-        let mut edited = vec![false; function.insts.len() + 1];
+        // The entry after the last instruction saves a test at the end of the function.
+        let mut has_edit_before = vec![false; function.insts.len() + 1];
         for (point, edit) in &allocation.edits {
-            if let Point::Before(inst) = point {
-                edited[inst.index()] = true;
+            match point {
+                Point::Before(inst) => has_edit_before[inst.index()] = true,
+                Point::Edge(..) | Point::Past(_) => {}
             }
-            let price = match edit {
-                Edit::Move(edit) => usage.transfer(machine, edit.to, edit.from),
-                Edit::Remat(remat) => {
-                    let mut operands = function.insts[remat.inst].operands.iter();
-                    usage.remats += 1;
-                    usage.dependent_remats +=
-                        u64::from(operands.any(|o| o.reads() && o.value().is_some()));
-                    REMAT
-                }
-                _ => 0,
-            };
+            let price = usage.count_edit(machine, function, edit);
             usage.cost += price * frequency(function, *point);
         }
         for block in &function.blocks {
             for id in block.inst_ids() {
-                let (inst, form) = (&function.insts[id], allocation.forms[id]);
-                let price = match (inst.kind, form, &allocation.locations[id][..]) {
-                    // A move from a register to itself is still needed for the zeros that it writes.
-                    (InstKind::Copy, _, &[to, from])
-                        if form != Form::Deleted
-                            && (to != from || inst.operands[0].rest == Rest::Zeroing) =>
-                    {
-                        usage.transfer(machine, to, from)
+                let inst = &function.insts[id];
+                let form = allocation.forms[id];
+                let locations = &allocation.locations[id];
+                let price = match inst.kind.view() {
+                    KindView::Copy if is_real_move(inst, form, locations) => {
+                        usage.count_transfer(machine, locations[0], locations[1])
                     }
-                    (InstKind::Copy, ..) => {
-                        usage.coalesced +=
-                            u64::from(!edited[id.index()] && !edited[id.index() + 1]);
+                    KindView::Copy => {
+                        if !has_edit_before[id.index()] && !has_edit_before[id.index() + 1] {
+                            usage.coalesced += 1;
+                        }
                         0
                     }
-                    (_, Form::Deleted, _) => {
-                        usage.deleted += 1;
-                        0
-                    }
-                    (_, _, locations) => {
-                        let places = inst.operands.iter().zip(locations);
-                        let chosen = places.filter(|(o, place)| is_priced(machine, o, **place));
-                        let count = chosen.count() as u64;
-                        usage.folded += u64::from(form.is_folded() && count > 0);
-                        usage.commuted += u64::from(form.is_commuted());
-                        usage.three_address += u64::from(form == Form::ThreeAddress);
-                        count * MEMORY_OPERAND
+                    KindView::Opaque | KindView::Pure | KindView::Remat | KindView::Constant => {
+                        usage.count_form(machine, inst, form, locations)
                     }
                 };
                 usage.cost += price * u64::from(block.frequency);
@@ -108,9 +93,25 @@ impl Usage {
         usage
     }
 
-    /// Counts a transfer, and gives its price.
-    fn transfer(&mut self, machine: &Machine, to: Location, from: Location) -> u64 {
+    /// Counts an edit, and gives its price.
+    fn count_edit(&mut self, machine: &Machine, function: &Function, edit: &Edit) -> u64 {
+        match edit.view() {
+            EditView::Move(edit) => self.count_transfer(machine, edit.to, edit.from),
+            EditView::Remat(remat) => {
+                self.remats += 1;
+                let operands = &function.insts[remat.inst].operands;
+                if operands.iter().any(|operand| operand.reads() && operand.value().is_some()) {
+                    self.dependent_remats += 1;
+                }
+                REMAT
+            }
+        }
+    }
+
+    /// Counts a move, a spill or a reload, and gives its price.
+    fn count_transfer(&mut self, machine: &Machine, to: Location, from: Location) -> u64 {
         let (count, price) = match (machine.is_memory(to), machine.is_memory(from)) {
+            // The rules allow only a move from a slot to itself, which is no code.
             (true, true) => return 0,
             (true, false) => (&mut self.spills, SPILL),
             (false, true) => (&mut self.reloads, SPILL),
@@ -118,5 +119,95 @@ impl Usage {
         };
         *count += 1;
         price
+    }
+
+    /// Counts the form of an instruction that is no copy, and gives the price of its operands.
+    fn count_form(
+        &mut self,
+        machine: &Machine,
+        inst: &Inst,
+        form: Form,
+        locations: &[Location],
+    ) -> u64 {
+        let mut in_memory = 0;
+        for (operand, &location) in inst.operands.iter().zip(locations) {
+            if is_priced(machine, operand, location) {
+                in_memory += 1;
+            }
+        }
+        // A folded form may leave all its operands in registers, and then nothing is folded.
+        let folded = u64::from(in_memory > 0);
+        match form.view() {
+            FormView::AsWritten => {}
+            FormView::Commuted => self.commuted += 1,
+            FormView::ThreeAddress => self.three_address += 1,
+            FormView::Folded => self.folded += folded,
+            FormView::CommutedFolded => {
+                self.commuted += 1;
+                self.folded += folded;
+            }
+            FormView::Deleted => {
+                self.deleted += 1;
+                return 0;
+            }
+        }
+        in_memory * MEMORY_OPERAND
+    }
+}
+
+/// Whether a copy is left as an instruction that does something.
+fn is_real_move(copy: &Inst, form: Form, locations: &[Location]) -> bool {
+    use FormView::*;
+    let is_emitted = match form.view() {
+        AsWritten | Commuted | ThreeAddress | Folded | CommutedFolded => true,
+        Deleted => false,
+    };
+    let &[to, from] = locations else { return false };
+    // A move from a register to itself is still needed for the zeros that it writes.
+    let writes_zeros = match copy.operands[0].rest {
+        Rest::Zeroing => true,
+        Rest::Preserving | Rest::Undefining => false,
+    };
+    is_emitted && (to != from || writes_zeros)
+}
+
+#[cfg(test)]
+mod tests {
+    use regproof_ir::Case;
+
+    use super::*;
+
+    #[test]
+    fn each_thing_is_counted_and_priced_by_the_frequency_of_its_block() {
+        let text = "regproof 1
+            machine x86-64
+            function f
+            allocation frame 8
+            b0:
+                li def v0:gr64, 1 [constant] => deleted
+              + remat v0 @rax
+              + slot(0) = rax
+                jump -> b1
+            b1 frequency 10:
+                copy def v1:gr64 @rcx, use v0 @rax
+                copy def v2:gr64 @rcx, use v1 @rcx
+                add def v3:gr64 reuse(1) @rcx, use v2 @rcx, use v0 fold @slot(0) => folded
+              + rax = slot(0)
+                ret use v0 @rax";
+        let (case, _) = Case::from_text("test", text).unwrap();
+        let expected = Usage {
+            cost: REMAT + SPILL + 10 * (MOVE + MEMORY_OPERAND + SPILL),
+            frame: 8,
+            spills: 1,
+            reloads: 1,
+            moves: 1,
+            remats: 1,
+            folded: 1,
+            coalesced: 1,
+            deleted: 1,
+            ..Usage::default()
+        };
+        let allocation = case.allocation.as_ref().unwrap();
+        assert_eq!(Usage::of(&case.machine, &case.function, allocation), expected);
     }
 }
