@@ -165,7 +165,7 @@ fn step_of(site: Site) -> Site {
     }
 }
 
-/// The places that an edit touches, with its source first, as a def is written before the uses.
+/// The places that an edit touches, with one that it reads first. A remat's uses follow its def.
 fn places_of(edit: &Edit) -> Vec<Location> {
     match edit.view() {
         EditView::Move(edit) => vec![edit.from, edit.to],
