@@ -1,5 +1,5 @@
-# From the project's root: docker build -f deploy/Dockerfile -t regproof .
-FROM rust:1-bookworm AS build
+# From the project's root: docker build -f deploy/Dockerfile -t regproof:0.1.0 .
+FROM rust:1.95.0-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libz3-dev
 COPY . /src
 RUN cargo install --locked --path /src --root /out

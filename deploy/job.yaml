@@ -12,6 +12,11 @@ spec:
   backoffLimitPerIndex: 3
   podFailurePolicy:
     rules:
+      # An eviction or a preemption is no failure of the shard, and must not use up its retries.
+      # The first rule that matches decides, so this one comes first.
+      - action: Ignore
+        onPodConditions:
+          - type: DisruptionTarget
       # These statuses are answers, and a second try would give the same.
       - action: FailIndex
         onExitCodes:
@@ -23,7 +28,9 @@ spec:
       restartPolicy: Never
       containers:
         - name: regproof
-          image: regproof:latest
+          # Every pod must run one build, or a replaced pod refuses to resume its shard. So never
+          # push this tag twice, or give the digest that your registry reports: NAME@sha256:DIGEST.
+          image: regproof:0.1.0
           command: [sh, -c]
           # A shard that is told to stop ends in good order, but it is not finished: 143 has it resumed.
           args:
