@@ -1,98 +1,167 @@
-//! Splitting a piece into its blocks, and inside a block into runs of uses that one register can
-//! serve. Each part has fewer uses or fewer points than the whole, so this ends.
+//! The splits of last resort, which always succeed.
+//!
+//! A live range that spans several blocks is split into one range for the uses of each block
+//! (LLVM's `tryBlockSplit`). A range inside one block is split into *runs* of neighbouring uses
+//! that one register could serve (LLVM's `tryLocalSplit`). Either way, all that lies between the
+//! parts becomes one range with no use, which is likely to stay on the stack.
+//!
+//! Each part is shorter than the whole or is minimal, so splitting ends.
 
 use std::ops::ControlFlow;
 
-use super::region::visits;
-use super::{PieceId, Stage, State, spill_weight};
-use crate::piece::Piece;
-use crate::problem::Point;
-use crate::registers::bits;
+use super::blocks::live_blocks;
+use super::range_info::{RangeId, Stage, spill_weight};
+use super::state::State;
+use crate::layout::Layout;
+use crate::live_range::{LiveRange, Use};
+use crate::point::Span;
+use crate::reg_set::RegIndex;
 
-impl State<'_> {
-    pub(super) fn split_locally(&mut self, id: PieceId) {
-        let (piece, layout) = (&self.entries[id].piece, &self.problem.layout);
-        let runs: Vec<(Point, Point)> =
-            if layout.block_of(piece.from()) == layout.block_of(piece.to().previous()) {
-                self.best_runs(piece)
-            } else {
-                let used = visits(layout, piece)
-                    .into_iter()
-                    .map(|visit| &piece.uses[visit.uses])
-                    .filter(|uses| !uses.is_empty());
-                used.map(|uses| (uses[0].from, uses[uses.len() - 1].to)).collect()
-            };
-        let mut parts = piece.carve(
-            runs.iter().enumerate().map(|(part, &(from, to))| (from, to, part + 1)),
-            Some(0),
-        );
-        if parts.iter().any(|part| part.length() == piece.length()) {
-            parts = piece.minimal_pieces();
-        }
-        for part in parts {
-            // A lone use that can read from the stack gains nothing by a reload.
-            if part.uses.len() != 1 || part.uses[0].needs_register {
-                self.add(part, Stage::Local);
-            }
+/// Replaces a range, which has a use and is not minimal, by smaller ones.
+pub fn split(state: &mut State, id: RangeId) {
+    let layout = &state.problem.layout;
+    let range = &state.ranges[id].range;
+    debug_assert!(!range.uses.is_empty() && !range.is_minimal());
+    let spans = if layout.is_within_one_block(range.span()) {
+        runs_of_uses(state, range)
+    } else {
+        uses_by_block(layout, range)
+    };
+    let mut parts = range.split_around(spans);
+    if parts.iter().any(|part| part.length() == range.length()) {
+        // That made no progress, so the range is spilled around each use.
+        parts = range.minimal_ranges();
+    }
+    for part in parts {
+        if !part.is_lone_stack_use() {
+            state.add(part, Stage::Local);
         }
     }
+}
 
-    /// Visits each stretch of a piece over which it can't have a register, and the weight of what
-    /// is in the way there.
-    fn obstacles(&self, piece: &Piece, index: usize, mut visit: impl FnMut(Point, Point, f32)) {
-        let _ = self.matrix.interference(self.problem.table(piece.class), index, piece, |held| {
-            visit(held.from, held.to, self.entries[held.piece].weight);
-            ControlFlow::Continue(())
+/// For each block with a use, the span from its first use to its last.
+fn uses_by_block(layout: &Layout, range: &LiveRange) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for live in live_blocks(layout, range) {
+        if !live.uses.is_empty() {
+            spans.push(span_of(live.uses));
+        }
+    }
+    spans
+}
+
+fn span_of(uses: &[Use]) -> Span {
+    Span { from: uses[0].from, to: uses[uses.len() - 1].to }
+}
+
+/// Groups the uses of a range inside one block into runs.
+///
+/// Gap `i` lies between use `i` and the next. The runs are what is left when some gaps are cut.
+fn runs_of_uses(state: &State, range: &LiveRange) -> Vec<Span> {
+    let uses = &range.uses[..];
+    let mut is_cut = fewest_cuts(state, range);
+    // With no cut and nothing to trim from its ends, the one run would be the range itself, which
+    // has just failed to get a register.
+    if !is_cut.contains(&true)
+        && span_of(uses) == range.span()
+        && let Some(gap) = widest_gap(uses)
+    {
+        is_cut[gap] = true;
+    }
+    let mut runs = Vec::new();
+    let mut run = uses[0].span();
+    for (next, is_cut) in uses[1..].iter().zip(is_cut) {
+        // Uses that overlap must share a place, so there is no cutting between them.
+        if is_cut && next.from >= run.to {
+            runs.push(run);
+            run = next.span();
+        } else {
+            run.to = next.to;
+        }
+    }
+    runs.push(run);
+    runs
+}
+
+fn widest_gap(uses: &[Use]) -> Option<usize> {
+    let open_gaps = (0..uses.len() - 1).filter(|&gap| uses[gap].to <= uses[gap + 1].from);
+    open_gaps.max_by_key(|&gap| uses[gap + 1].from - uses[gap].to)
+}
+
+/// Whether to cut each gap, for the register that needs the fewest cuts.
+///
+/// A gap can stay whole if a range of just its two uses would be heavy enough to evict all that is
+/// in the way there. The register only guides the cuts: the runs are queued, and may get any.
+fn fewest_cuts(state: &State, range: &LiveRange) -> Vec<bool> {
+    let uses = &range.uses[..];
+    let gap_count = uses.len() - 1;
+    let mut best = vec![true; gap_count];
+    if gap_count == 0 {
+        return best;
+    }
+    let mut best_count = gap_count;
+    let mut weights = vec![0.0; gap_count];
+    for index in state.problem.table(range.class).all.iter() {
+        weigh_gaps(state, range, index, &mut weights);
+        let cuts = uses.windows(2).zip(&weights).map(|(pair, &in_the_way)| {
+            in_the_way >= spill_weight(pair[0].weight + pair[1].weight, pair[1].to - pair[0].from)
         });
-        for segment in &piece.segments {
-            let _ =
-                self.problem.blockers.scan(piece.class, segment, &mut (1 << index), |at, _, _| {
-                    visit(at, at + 1, f32::INFINITY)
-                });
+        let count = cuts.clone().filter(|&is_cut| is_cut).count();
+        if count < best_count {
+            best = cuts.collect();
+            best_count = count;
         }
-        let forbidding = piece.uses.iter().filter(|found| found.allowed >> index & 1 == 0);
-        forbidding.for_each(|found| visit(found.from, found.to, f32::INFINITY));
     }
+    best
+}
 
-    /// Groups a block's uses into runs, for the register that needs the fewest: inside a run, all
-    /// that is in the way of that register is light enough to evict.
-    fn best_runs(&self, piece: &Piece) -> Vec<(Point, Point)> {
-        let uses = &piece.uses;
-        // Gap `i` is from the start of use `i` to the end of the next. This many must be cut.
-        let (mut best, mut heaviest) = (vec![true; uses.len() - 1], vec![0f32; uses.len() - 1]);
-        for index in bits(self.problem.table(piece.class).all).filter(|_| uses.len() > 1) {
-            heaviest.fill(0.0);
-            self.obstacles(piece, index, |from, to, weight| {
-                let first = uses[1..].partition_point(|found| found.to <= from);
-                let gaps = uses[first..]
-                    .iter()
-                    .zip(&mut heaviest[first..])
-                    .take_while(|(found, _)| found.from < to);
-                gaps.for_each(|(_, heaviest)| *heaviest = heaviest.max(weight));
-            });
-            let cuts = uses.windows(2).zip(&heaviest).map(|(pair, &heaviest)| {
-                heaviest >= spill_weight(pair[0].weight + pair[1].weight, pair[1].to - pair[0].from)
-            });
-            if cuts.clone().filter(|&cut| cut).count() < best.iter().filter(|&&cut| cut).count() {
-                best = cuts.collect();
+/// Finds, for each gap with the uses at its two ends, the greatest spill weight that is in the way
+/// of one register there, as LLVM's `calcGapWeights` does. What can't be evicted weighs infinity.
+fn weigh_gaps(state: &State, range: &LiveRange, index: RegIndex, weights: &mut [f32]) {
+    let problem = state.problem;
+    let uses = &range.uses[..];
+    weights.fill(0.0);
+    let mut raise = |obstacle: Span, weight: f32| {
+        let first_gap = uses[1..].partition_point(|use_| use_.to <= obstacle.from);
+        for gap in first_gap..weights.len() {
+            if uses[gap].from >= obstacle.to {
+                break;
             }
+            weights[gap] = weights[gap].max(weight);
         }
-        if !best.contains(&true)
-            && (uses[0].from, uses[uses.len() - 1].to) == (piece.from(), piece.to())
-        {
-            // The whole has failed already, so it is cut at its widest gap.
-            let widest = (0..best.len())
-                .filter(|&gap| uses[gap + 1].from >= uses[gap].to)
-                .max_by_key(|&gap| uses[gap + 1].from - uses[gap].to);
-            widest.inspect(|&gap| best[gap] = true);
+    };
+    let table = problem.table(range.class);
+    let _ = state.matrix().for_each_interference(table, index, range, |interference| {
+        raise(interference.span, state.ranges[interference.holder].weight);
+        ControlFlow::Continue(())
+    });
+    for segment in &range.segments {
+        problem.fixed.for_each_conflict(range.class, segment, index, |point| {
+            raise(Span::at(point), f32::INFINITY);
+        });
+    }
+    for use_ in uses {
+        if !use_.allowed.contains(index) {
+            raise(use_.span(), f32::INFINITY);
         }
-        let mut runs = vec![(uses[0].from, uses[0].to)];
-        for (found, cut) in uses[1..].iter().zip(best) {
-            match runs.last_mut() {
-                Some(run) if !cut || found.from < run.1 => run.1 = found.to,
-                _ => runs.push((found.from, found.to)),
-            }
-        }
-        runs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live_range::tests::segment;
+    use crate::problem::{InitialRanges, Precolor, Problem};
+    use crate::testing;
+
+    #[test]
+    fn uses_are_parted_where_every_register_is_clobbered() {
+        let case = testing::case(
+            "entry:\n op def v0:pred\n op use v0\n op [clobbers(p0 p1)]\n op use v0\n ret use v0",
+        );
+        let problem = Problem::new(&case.machine, &case.function, Precolor::AllTight).unwrap();
+        let range = InitialRanges::per_value(&problem).iter().next().unwrap().to_range();
+        let runs = runs_of_uses(&State::new(&problem), &range);
+        assert_eq!(runs, [segment(2, 6).span(), segment(13, 18).span()]);
     }
 }

@@ -1,119 +1,240 @@
-//! Which piece holds each part of the register file at each point.
+//! The interference matrix, LLVM's `LiveRegMatrix`: which live range holds each part of the
+//! register file at each point.
+//!
+//! It has a row for each [atom](crate::registers), so registers that overlap interfere through the
+//! rows that they share. The segments in a row never overlap. Clobbers and fixed operands are not
+//! here: they can't be evicted, and the front end lists them as fixed interference.
 
 use std::ops::ControlFlow;
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use super::PieceId;
-use super::points::Points;
-use crate::piece::{Piece, Segment};
-use crate::problem::Point;
-use crate::registers::{ClassTable, Mask, bits};
+use super::point_set::PointSet;
+use super::range_info::RangeId;
+use crate::live_range::{LiveRange, Segment};
+use crate::point::{Point, Span};
+use crate::reg_set::{RegIndex, RegSet};
+use crate::registers::{Atom, ClassTable};
+
+/// A span over which another range holds some of a register.
+#[derive(Clone, Copy)]
+pub struct Interference {
+    pub span: Span,
+    pub holder: RangeId,
+}
+
+/// The segments that hold one atom. The commonest question is whether there is any in a span, which
+/// `held` answers 64 points at a time. The other fields say whose a held point is.
+#[derive(Clone)]
+struct Row {
+    held: PointSet,
+    /// The first point of each segment.
+    starts: PointSet,
+    /// The segments, by their first point. An entry counts only while that point is in `starts`, so
+    /// removing a segment need not touch this.
+    segments: FxHashMap<Point, RowSegment>,
+}
 
 #[derive(Clone, Copy)]
-pub struct Held {
-    pub from: Point,
-    pub to: Point,
-    pub piece: PieceId,
+struct RowSegment {
+    end: Point,
+    holder: RangeId,
 }
 
-/// For each atom, stretches that don't overlap.
+impl Row {
+    /// The segment that holds a point, which must be held.
+    #[inline]
+    fn segment_at(&self, point: Point) -> RowSegment {
+        let start = self.starts.last_in(Span { from: Point::START, to: point + 1 });
+        self.segments[&start.expect("a held point lies in a segment")]
+    }
+}
+
 pub struct Matrix {
-    held: Vec<Points>,
-    /// The first point of each stretch, and at that its end and its holder.
-    starts: Vec<Points>,
-    holders: Vec<FxHashMap<Point, (Point, PieceId)>>,
+    rows: IndexVec<Atom, Row>,
 }
 
-/// The atoms of a register that a segment's live lanes take.
+/// The atoms that a segment takes if it is in this register: those of its live lanes.
 fn atoms<'a>(
     table: &'a ClassTable,
-    index: usize,
+    index: RegIndex,
     segment: &Segment,
-) -> impl Iterator<Item = usize> + use<'a> {
+) -> impl Iterator<Item = Atom> + use<'a> {
     let lanes = segment.lanes;
-    let live = table.atoms[index].iter().filter(move |&&(lane, _)| lane & lanes != 0);
-    live.map(|&(_, atom)| usize::from(atom))
+    table.atoms[index].iter().filter(move |entry| entry.lane & lanes != 0).map(|entry| entry.atom)
 }
 
+/// In each method, `index` names a register of the class that `table` describes.
 impl Matrix {
-    pub fn new(atoms: usize, end: Point) -> Self {
-        let empty = vec![Points::new(end); atoms];
-        Self { held: empty.clone(), starts: empty, holders: vec![FxHashMap::default(); atoms] }
+    /// An empty matrix for the points before `end`.
+    pub fn new(atom_count: usize, end: Point) -> Self {
+        let points = PointSet::new(end);
+        let row = Row { held: points.clone(), starts: points, segments: FxHashMap::default() };
+        Self { rows: index_vec![row; atom_count] }
     }
 
-    pub fn insert(&mut self, table: &ClassTable, index: usize, piece: &Piece, id: PieceId) {
-        for segment @ &Segment { from, to, .. } in &piece.segments {
+    pub fn insert(&mut self, table: &ClassTable, index: RegIndex, range: &LiveRange, id: RangeId) {
+        debug_assert!(self.is_free(table, index, range));
+        for segment in &range.segments {
             for atom in atoms(table, index, segment) {
-                self.held[atom].insert(from, to);
-                self.starts[atom].insert(from, from + 1);
-                self.holders[atom].insert(from, (to, id));
+                let row = &mut self.rows[atom];
+                row.held.insert(segment.span());
+                row.starts.insert(Span::at(segment.from));
+                row.segments.insert(segment.from, RowSegment { end: segment.to, holder: id });
             }
         }
     }
 
-    pub fn remove(&mut self, table: &ClassTable, index: usize, piece: &Piece) {
-        for segment @ &Segment { from, to, .. } in &piece.segments {
+    pub fn remove(&mut self, table: &ClassTable, index: RegIndex, range: &LiveRange) {
+        for segment in &range.segments {
             for atom in atoms(table, index, segment) {
-                self.held[atom].remove(from, to);
-                self.starts[atom].remove(from, from + 1);
+                let row = &mut self.rows[atom];
+                row.held.remove(segment.span());
+                row.starts.remove(Span::at(segment.from));
             }
         }
     }
 
-    /// Visits what would overlap `piece` in this register, clipped to the overlap.
+    /// Visits each overlap that `range` would have in this register, until `visit` breaks. A holder
+    /// is visited once for each segment and atom in which it overlaps.
     #[inline]
-    pub fn interference(
+    pub fn for_each_interference(
         &self,
         table: &ClassTable,
-        index: usize,
-        piece: &Piece,
-        mut visit: impl FnMut(Held) -> ControlFlow<()>,
+        index: RegIndex,
+        range: &LiveRange,
+        mut visit: impl FnMut(Interference) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        for segment in &piece.segments {
+        for segment in &range.segments {
             for atom in atoms(table, index, segment) {
-                let mut next = segment.from;
-                while next < segment.to
-                    && let Some(from) = self.held[atom].first(next, segment.to)
+                let row = &self.rows[atom];
+                let mut unsearched = segment.span();
+                while !unsearched.is_empty()
+                    && let Some(from) = row.held.first_in(unsearched)
                 {
-                    let start = self.starts[atom].last(Point::START, from + 1);
-                    let (to, piece) = self.holders[atom][&start.expect("a stretch has a start")];
-                    visit(Held { from, to: to.min(segment.to), piece })?;
-                    next = to;
+                    let RowSegment { end, holder } = row.segment_at(from);
+                    visit(Interference { span: Span { from, to: end.min(segment.to) }, holder })?;
+                    unsearched.from = end;
                 }
             }
         }
         ControlFlow::Continue(())
     }
 
-    /// The first point of a segment at which this register is held, and the point after the last,
-    /// for each of its atoms.
+    /// The smallest span that holds all the interference of a segment in this register. It is
+    /// [`Span::EMPTY`] if there is none.
     #[inline]
-    pub fn extents(
+    pub fn interference_hull(
         &self,
         table: &ClassTable,
-        index: usize,
+        index: RegIndex,
         segment: &Segment,
-    ) -> impl Iterator<Item = (Point, Point)> {
-        atoms(table, index, segment).filter_map(|atom| {
-            let first = self.held[atom].first(segment.from, segment.to)?;
-            Some((first, self.held[atom].last(first, segment.to)? + 1))
-        })
+    ) -> Span {
+        let mut hull = Span::EMPTY;
+        for atom in atoms(table, index, segment) {
+            let held = &self.rows[atom].held;
+            if let Some(first) = held.first_in(segment.span())
+                && let Some(last) = held.last_in(Span { from: first, to: segment.to })
+            {
+                hull = hull.hull(Span { from: first, to: last + 1 });
+            }
+        }
+        hull
     }
 
-    /// Those of these registers that nothing holds during a segment.
-    pub fn free(&self, table: &ClassTable, among: Mask, segment: &Segment) -> Mask {
-        let is_held = |&index: &usize| self.is_held(table, index, segment);
-        bits(among).filter(is_held).fold(among, |free, index| free & !(1 << index))
+    /// Those of `registers` in which a segment has no interference.
+    pub fn free_among(&self, table: &ClassTable, registers: RegSet, segment: &Segment) -> RegSet {
+        registers.filter(|index| !self.interferes(table, index, segment))
+    }
+
+    pub fn is_free(&self, table: &ClassTable, index: RegIndex, range: &LiveRange) -> bool {
+        !range.segments.iter().any(|segment| self.interferes(table, index, segment))
     }
 
     #[inline]
-    fn is_held(&self, table: &ClassTable, index: usize, segment: &Segment) -> bool {
-        atoms(table, index, segment)
-            .any(|atom| self.held[atom].first(segment.from, segment.to).is_some())
+    fn interferes(&self, table: &ClassTable, index: RegIndex, segment: &Segment) -> bool {
+        let mut atoms = atoms(table, index, segment);
+        atoms.any(|atom| self.rows[atom].held.first_in(segment.span()).is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use regproof_ir::ClassId;
+
+    use super::*;
+    use crate::live_range::tests::segments;
+    use crate::live_range::{LiveRangeRef, segment_at};
+    use crate::registers::Registers;
+    use crate::testing;
+
+    const END: usize = 150;
+
+    /// A range of any class of the test machine, and a register for it.
+    fn attempt() -> impl Strategy<Value = (LiveRange, RegIndex)> {
+        let registers = Registers::of(&testing::machine());
+        (0..4usize, 0..4usize, 1..4u8, segments(END)).prop_map(
+            move |(class, reg, lanes, mut live)| {
+                let class = ClassId::new(class);
+                let table = &registers.classes[class];
+                for segment in &mut live {
+                    segment.lanes = (lanes & table.all_lanes).max(1);
+                }
+                let range = LiveRangeRef { class, segments: &live, uses: &[] }.to_range();
+                (range, RegIndex::new(reg % table.regs.len()))
+            },
+        )
     }
 
-    pub fn is_free(&self, table: &ClassTable, index: usize, piece: &Piece) -> bool {
-        !piece.segments.iter().any(|segment| self.is_held(table, index, segment))
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        /// Each range evicts whatever is in its way, so removals are tried as well.
+        #[test]
+        fn agrees_with_comparing_all_pairs(attempts in prop::collection::vec(attempt(), 1..12)) {
+            let machine = testing::machine();
+            let registers = Registers::of(&machine);
+            let mut matrix = Matrix::new(registers.atom_count, Point::new(END));
+            let mut present = BTreeSet::<usize>::new();
+            for (id, (range, index)) in attempts.iter().enumerate() {
+                let table = &registers.classes[range.class];
+                let mut expected = BTreeSet::new();
+                for &holder in &present {
+                    let (other, other_index) = &attempts[holder];
+                    let reg = registers.classes[other.class].regs[*other_index];
+                    if table.conflicts(&machine, range.lanes(), reg, other.lanes()).contains(*index) {
+                        let is_live = |range: &LiveRange, at| segment_at(&range.segments, Point::new(at)).is_some();
+                        let shared = (0..END).filter(|&at| is_live(range, at) && is_live(other, at));
+                        expected.extend(shared.map(|at| (holder, at)));
+                    }
+                }
+                let mut found = BTreeSet::new();
+                let _ = matrix.for_each_interference(table, *index, range, |Interference { span, holder }| {
+                    found.extend((span.from.index()..span.to.index()).map(|at| (holder.index(), at)));
+                    ControlFlow::Continue(())
+                });
+                prop_assert_eq!(&found, &expected);
+                prop_assert_eq!(matrix.is_free(table, *index, range), expected.is_empty());
+                for segment in &range.segments {
+                    let points = expected.iter().map(|&(_, at)| Point::new(at));
+                    let inside = points.filter(|&at| segment.span().contains(at));
+                    let hull = inside.map(Span::at).fold(Span::EMPTY, Span::hull);
+                    prop_assert_eq!(matrix.interference_hull(table, *index, segment), hull);
+                }
+
+                for (holder, _) in expected {
+                    if present.remove(&holder) {
+                        let (other, other_index) = &attempts[holder];
+                        matrix.remove(&registers.classes[other.class], *other_index, other);
+                    }
+                }
+                matrix.insert(table, *index, range, RangeId::new(id));
+                present.insert(id);
+            }
+        }
     }
 }

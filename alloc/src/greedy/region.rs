@@ -1,243 +1,273 @@
-//! Region splitting: carves out of a piece the part of the control-flow graph in which one
-//! register is free and worth having, as [`Placement`] judges it.
+//! Region splitting, after LLVM's `tryRegionSplit`.
 //!
-//! Only the register that promises most in the blocks with uses is tried. To try them all makes
-//! the code a few percent cheaper, and the allocator much slower.
+//! No register is free for all of the live range, but one may be free where it matters, say in a
+//! loop. The range is split in two: the *region* of the control-flow graph in which that register
+//! is free and worth having, and the rest.
+//!
+//! 1. A register is chosen, by what it offers in the blocks with uses. LLVM tries every register.
+//!    Here that makes the code a few percent cheaper, and the allocator much slower.
+//! 2. Each block says what the register would save or cost at its two ends, and
+//!    [spill placement](super::spill_placement) decides on which edges the range is in it.
+//! 3. In each block, the region runs from the entry over the uses before the interference, and from
+//!    the uses after the interference to the exit.
+//!
+//! Both parts go back on the queue. The region is not promised the register that it was shaped for,
+//! but finds it free unless another range comes first.
 
-use std::ops::Range;
+use super::blocks::{LiveBlock, live_blocks};
+use super::range_info::{RangeId, RangeInfo, Stage};
+use super::spill_placement::{BlockConstraint, MUST_SPILL, SpillPlacement};
+use super::state::State;
+use crate::live_range::LiveRange;
+use crate::point::Span;
+use crate::reg_set::{RegIndex, RegSet};
 
-use regproof_ir::BlockId;
+/// The parts of a range that has been through this many region splits are only split locally.
+const MAX_SPLITS: u8 = 3;
 
-use super::placement::{Placement, Stake};
-use super::{PieceId, Stage, State};
-use crate::piece::{Piece, Segment};
-use crate::problem::{Layout, Point};
-use crate::registers::{MAX_CLASS_SIZE, Mask, bits};
-
-/// What is left after a region is carved out may be split around this many more.
-const MAX_ROUNDS: u8 = 2;
-
-/// A piece in one block.
-pub(super) struct Visit {
-    pub block: BlockId,
-    live_in: bool,
-    live_out: bool,
-    /// The indices of its segments and uses there.
-    segments: Range<usize>,
-    pub uses: Range<usize>,
+/// What is kept from one region split to the next.
+#[derive(Default)]
+pub struct RegionSplitter {
+    /// It is made at the first split, since many functions need none.
+    placement: Option<SpillPlacement>,
 }
 
-pub(super) fn visits(layout: &Layout, piece: &Piece) -> Vec<Visit> {
-    let blocks = |segment: &Segment| layout.blocks_between(segment.from, segment.to).len();
-    let mut visits = Vec::<Visit>::with_capacity(piece.segments.iter().map(blocks).sum());
-    for (index, segment) in piece.segments.iter().enumerate() {
-        for block in layout.blocks_between(segment.from, segment.to) {
-            let span = &layout.blocks[block];
-            if visits.last().is_none_or(|last| last.block != block) {
-                let first = visits.last().map_or(0, |last| last.uses.end);
-                let count =
-                    piece.uses[first..].iter().take_while(|found| found.from < span.end).count();
-                visits.push(Visit {
-                    block,
-                    live_in: segment.from <= span.start,
-                    live_out: false,
-                    segments: index..index,
-                    uses: first..first + count,
-                });
-            }
-            let visit = visits.last_mut().expect("one was just pushed");
-            (visit.live_out, visit.segments.end) = (segment.to >= span.end, index + 1);
-        }
-    }
-    visits
-}
-
-/// The first point of a block at which a register is not to be had, and the point after the last.
-type Trouble = Option<(Point, Point)>;
-
-/// What a register for the piece saves at the entry and at the exit of a block, if it is live there.
-fn biases(layout: &Layout, piece: &Piece, visit: &Visit, trouble: Trouble) -> [Option<f32>; 2] {
-    let (span, frequency) = (&layout.blocks[visit.block], layout.frequencies[visit.block]);
-    let (uses, (first, last)) =
-        (&piece.uses[visit.uses.clone()], trouble.unwrap_or((Point::END, Point::START)));
-    let bias = |impossible: bool, reaches_a_use: bool| match (impossible, reaches_a_use) {
-        (true, _) => f32::NEG_INFINITY,
-        (false, true) => frequency,
-        (false, false) => -frequency,
-    };
-    let entry = bias(first <= span.start, uses.first().is_some_and(|found| found.to <= first));
-    let terminator = layout.exit(visit.block).step().entry();
-    let exit = bias(last > terminator, uses.last().is_some_and(|found| found.from >= last));
-    [visit.live_in.then_some(entry), visit.live_out.then_some(exit)]
-}
-
-/// A piece that is being split, and the search for its region.
-struct Search<'a> {
-    state: &'a State<'a>,
-    piece: &'a Piece,
-    visits: Vec<Visit>,
-    /// The indices of the visits that have uses.
-    used: Vec<usize>,
-    /// The registers that no blocker keeps it from.
-    spared: Mask,
-}
-
-/// For each visit that the region reaches, what is in the way there.
-type Region = Vec<Option<Trouble>>;
-
-impl State<'_> {
-    pub(super) fn split_region(&mut self, id: PieceId) -> bool {
-        let (piece, layout) = (&self.entries[id].piece, &self.problem.layout);
-        let Stage::Region(round) = self.entries[id].stage else { return false };
-        if layout.block_of(piece.from()) == layout.block_of(piece.to().previous()) {
+impl RegionSplitter {
+    /// Replaces a range by a region and the rest, and says whether it did.
+    pub fn try_split(&mut self, state: &mut State, id: RangeId) -> bool {
+        let problem = state.problem;
+        let info = &state.ranges[id];
+        let Stage::Region { splits } = info.stage else { return false };
+        if problem.layout.is_within_one_block(info.range.span()) {
             return false;
         }
-        let mut placement =
-            self.placement.take().unwrap_or_else(|| Placement::new(self.problem.function));
-        let visits = visits(layout, piece);
-        let used = (0..visits.len()).filter(|&index| !visits[index].uses.is_empty()).collect();
-        let (spared, state) = (self.entries[id].candidates, &*self);
-        let search = Search { state, piece, visits, used, spared };
-        let parts = search.region(&mut placement).map(|region| {
-            let reached = search
-                .visits
-                .iter()
-                .zip(region)
-                .filter_map(|(visit, trouble)| Some((visit, trouble?)));
-            let ranges = reached.flat_map(|(visit, trouble)| {
-                search.stretches(
-                    visit,
-                    trouble,
-                    placement.ends[visit.block].map(|end| placement.in_register(end)),
-                )
-            });
-            piece.carve(ranges.flatten().map(|range| (range.start, range.end, 0)), Some(1))
-        });
-        self.placement = Some(placement);
-        let Some(parts) = parts.filter(|parts| parts.len() == 2) else { return false };
-        let stage = if round < MAX_ROUNDS { Stage::Region(round + 1) } else { Stage::Local };
-        parts.into_iter().for_each(|part| self.add(part, stage));
+        let placement = self.placement.get_or_insert_with(|| SpillPlacement::new(problem.function));
+        let Some(parts) = Search::new(state, info).split(placement) else { return false };
+        let splits = splits + 1;
+        let stage = if splits < MAX_SPLITS { Stage::Region { splits } } else { Stage::Local };
+        for part in parts {
+            state.add(part, stage);
+        }
         true
     }
 }
 
-impl Search<'_> {
-    fn trouble(&self, visit: &Visit, index: usize) -> Trouble {
-        let (State { problem, matrix, .. }, piece) = (self.state, self.piece);
-        let (span, mut first, mut last) =
-            (&problem.layout.blocks[visit.block], Point::END, Point::START);
-        let mut note = |(from, to): (Point, Point)| (first, last) = (first.min(from), last.max(to));
-        for segment in &piece.segments[visit.segments.clone()] {
-            let segment = Segment {
-                from: segment.from.max(span.start),
-                to: segment.to.min(span.end),
-                ..*segment
-            };
-            matrix.extents(problem.table(piece.class), index, &segment).for_each(&mut note);
-            if self.spared >> index & 1 == 0 {
-                let _ =
-                    problem.blockers.scan(piece.class, &segment, &mut (1 << index), |at, _, _| {
-                        note((at, at + 1))
-                    });
+/// The search for the region of one range.
+///
+/// The *interference* of a block is the smallest span that holds every point of the block at which
+/// the range can't have the register. With none it is [`Span::EMPTY`], which starts after every
+/// point and ends before every point, so that all uses are both before it and after it.
+struct Search<'a> {
+    state: &'a State<'a>,
+    range: &'a LiveRange,
+    /// The range's [`RangeInfo::candidates`]. The region may do with a register that is not among
+    /// them, by keeping clear of the clobber or the use that rules it out.
+    candidates: RegSet,
+    blocks: Vec<LiveBlock<'a>>,
+}
+
+impl<'a> Search<'a> {
+    fn new(state: &'a State<'a>, info: &'a RangeInfo) -> Self {
+        let blocks = live_blocks(&state.problem.layout, &info.range);
+        Self { state, range: &info.range, candidates: info.candidates, blocks }
+    }
+
+    /// The region and the rest, if there is a region that saves something.
+    fn split(&self, placement: &mut SpillPlacement) -> Option<Vec<LiveRange>> {
+        let index = self.most_promising_register()?;
+
+        // Only the blocks that the network grows to have their interference worked out.
+        let mut interferences: Vec<Option<Span>> = vec![None; self.blocks.len()];
+        let with_uses = (0..self.blocks.len()).filter(|&at| !self.blocks[at].uses.is_empty());
+        placement.grow(self.blocks.iter().map(|live| live.block), with_uses, |position| {
+            let live = &self.blocks[position];
+            let interference = self.interference(live, index);
+            interferences[position] = Some(interference);
+            self.constraint(live, interference)
+        });
+        if placement.settle() <= 0.0 {
+            return None;
+        }
+
+        let mut region = Vec::with_capacity(self.blocks.len());
+        for (live, interference) in self.blocks.iter().zip(interferences) {
+            let Some(interference) = interference else { continue };
+            let enters = live.live_in && placement.enters_in_register(live.block);
+            let leaves = live.live_out && placement.leaves_in_register(live.block);
+            if enters && leaves && interference.is_empty() {
+                region.push(self.state.problem.layout.blocks[live.block]);
+                continue;
+            }
+            if enters {
+                region.push(self.span_from_entry(live, interference));
+            }
+            if leaves {
+                region.push(self.span_to_exit(live, interference));
             }
         }
-        let forbidding =
-            piece.uses[visit.uses.clone()].iter().filter(|found| found.allowed >> index & 1 == 0);
-        forbidding.for_each(|found| note((found.from, found.to)));
-        (first < last).then_some((first, last))
+        // A region that is all of the range, or none of it, is no progress.
+        let parts = self.range.split_in_two(region);
+        (parts.len() == 2).then_some(parts)
     }
 
-    /// The registers that the piece could have from `from` to `to` in a block, with these uses.
-    fn open(&self, visit: &Visit, (from, to): (Point, Point), allowed: Mask) -> Mask {
-        let (State { problem, matrix, .. }, class) = (self.state, self.piece.class);
-        let (table, all) =
-            (problem.table(class), self.piece.segments[visit.segments.clone()].iter());
-        let clipped =
-            all.map(|own| Segment { from: own.from.max(from), to: own.to.min(to), ..*own });
-        clipped.filter(|segment| segment.from < segment.to).fold(
-            allowed & table.all,
-            |open, segment| {
-                matrix.free(table, problem.blockers.spared(class, &[segment], open), &segment)
-            },
-        )
-    }
-
-    /// The register that can carry the piece between its uses and the ends of their blocks most often.
-    fn most_promising(&self) -> Option<usize> {
-        let (layout, mut promises) = (&self.state.problem.layout, [0.0; MAX_CLASS_SIZE]);
-        for visit in self.used.iter().map(|&at| &self.visits[at]) {
-            let (span, uses) = (&layout.blocks[visit.block], &self.piece.uses[visit.uses.clone()]);
-            let (first, last) = (&uses[0], &uses[uses.len() - 1]);
-            let tail = last.from.min(layout.exit(visit.block).step().entry());
-            let entry =
-                visit.live_in.then(|| self.open(visit, (span.start, first.to), first.allowed));
-            let exit = visit.live_out.then(|| self.open(visit, (tail, span.end), last.allowed));
-            for index in entry.into_iter().chain(exit).flat_map(bits) {
-                promises[index] += layout.frequencies[visit.block];
+    /// The register that is most often free from the entry of a block to its first use, or from its
+    /// last use to its exit. Each such stretch saves a reload or a store.
+    fn most_promising_register(&self) -> Option<RegIndex> {
+        let problem = self.state.problem;
+        let layout = &problem.layout;
+        let mut promises = [0.0; RegSet::CAPACITY];
+        for live in &self.blocks {
+            let (Some(first), Some(last)) = (live.uses.first(), live.uses.last()) else { continue };
+            let block = layout.blocks[live.block];
+            let mut credit = |span: Span, allowed: RegSet| {
+                for index in self.free_registers(live, span, allowed).iter() {
+                    promises[index.index()] += layout.frequencies[live.block];
+                }
+            };
+            if live.live_in {
+                credit(Span { from: block.from, to: first.to }, first.allowed);
+            }
+            if live.live_out {
+                // No move can follow the terminator, so the register must be free from before it.
+                let from = last.from.min(layout.terminator(live.block).entry());
+                credit(Span { from, to: block.to }, last.allowed);
             }
         }
         // Of those that promise the same, one that no call in between destroys comes first.
-        let worth = |index: usize| (promises[index], self.spared >> index & 1);
-        let all = bits(self.state.problem.table(self.piece.class).all);
-        let best = all.reduce(|best, next| if worth(next) > worth(best) { next } else { best });
-        best.filter(|&index| promises[index] > 0.0)
+        let worth = |index: RegIndex| (promises[index.index()], self.candidates.contains(index));
+        let best = problem.table(self.range.class).all.best_by(worth)?;
+        (promises[best.index()] > 0.0).then_some(best)
     }
 
-    fn region(&self, placement: &mut Placement) -> Option<Region> {
-        let index = self.most_promising()?;
-        placement.select(self.visits.iter().map(|visit| visit.block));
-        let troubles = self.grow(placement, index);
-        (placement.settle() > 0.0).then_some(troubles)
-    }
-
-    /// Sets up the network for one register, outwards from the uses for as far as it may pay.
-    fn grow(&self, placement: &mut Placement, index: usize) -> Region {
-        let (layout, mut reached) = (&self.state.problem.layout, vec![None; self.visits.len()]);
-        placement.grow(&self.used, |at| {
-            let visit = &self.visits[at];
-            let trouble = self.trouble(visit, index);
-            reached[at] = Some(trouble);
-            let passes =
-                visit.uses.is_empty() && trouble.is_none() && visit.live_in && visit.live_out;
-            let stake = match passes {
-                true => Stake::Link(layout.frequencies[visit.block]),
-                false => Stake::Biases(biases(layout, self.piece, visit, trouble)),
-            };
-            (visit.block, stake)
-        });
-        reached
-    }
-
-    /// The stretches of one block that belong to the region: from its entry, and up to its exit.
-    fn stretches(
-        &self,
-        visit: &Visit,
-        trouble: Trouble,
-        ends: [bool; 2],
-    ) -> [Option<Range<Point>>; 2] {
-        let (span, piece) = (&self.state.problem.layout.blocks[visit.block], self.piece);
-        let (enters, leaves) = (visit.live_in && ends[0], visit.live_out && ends[1]);
-        if trouble.is_none() && enters && leaves {
-            return [Some(span.clone()), None];
+    /// Those of `allowed` that the range could have throughout a span of a block.
+    fn free_registers(&self, live: &LiveBlock, span: Span, allowed: RegSet) -> RegSet {
+        let problem = self.state.problem;
+        let table = problem.table(self.range.class);
+        let mut free = allowed & table.all;
+        for segment in live.segments {
+            let segment = segment.clipped(span);
+            if !segment.is_empty() {
+                free = problem.fixed.available(self.range.class, &[segment], free);
+                free = self.state.matrix().free_among(table, free, &segment);
+            }
         }
-        let (first, last) = trouble.unwrap_or((span.end, span.start));
-        let uses = &piece.uses[visit.uses.clone()];
-        let head = enters.then(|| {
-            let served = uses
-                .iter()
-                .take_while(|found| found.to <= first)
-                .last()
-                .map_or(span.start + 1, |found| found.to);
-            // Ending between instructions lets the rest of the piece take another register.
-            let between =
-                if served.is_between_instructions() { served } else { served.next_step() };
-            span.start..if between <= first { between } else { served }
-        });
-        let terminator = span.end.previous().step().entry();
-        let tail = leaves.then(|| {
-            uses.iter().find(|found| found.from >= last).map_or(terminator, |found| found.from)
-                ..span.end
-        });
-        [head, tail]
+        free
+    }
+
+    /// The interference of a block: from other ranges, from fixed registers, and from the range's
+    /// own uses that do not allow the register.
+    fn interference(&self, live: &LiveBlock, index: RegIndex) -> Span {
+        let problem = self.state.problem;
+        let table = problem.table(self.range.class);
+        let mut hull = Span::EMPTY;
+        for segment in live.segments {
+            let segment = segment.clipped(problem.layout.blocks[live.block]);
+            hull = hull.hull(self.state.matrix().interference_hull(table, index, &segment));
+            // A candidate is known to have no fixed interference anywhere in the range.
+            if !self.candidates.contains(index) {
+                problem.fixed.for_each_conflict(self.range.class, &segment, index, |point| {
+                    hull = hull.hull(Span::at(point));
+                });
+            }
+        }
+        for use_ in live.uses {
+            if !use_.allowed.contains(index) {
+                hull = hull.hull(use_.span());
+            }
+        }
+        hull
+    }
+
+    /// What the register is worth at the ends of a block, as in LLVM's `addSplitConstraints`.
+    ///
+    /// At an end from which it reaches a use, it saves a reload or a store. At one from which it
+    /// reaches none, it costs one, since the value must leave it unused.
+    fn constraint(&self, live: &LiveBlock, interference: Span) -> BlockConstraint {
+        let layout = &self.state.problem.layout;
+        let frequency = layout.frequencies[live.block];
+        if live.live_in && live.live_out && live.uses.is_empty() && interference.is_empty() {
+            return BlockConstraint::Transparent { frequency };
+        }
+        let entry = if !live.live_in {
+            0.0
+        } else if interference.from <= layout.entry(live.block) {
+            MUST_SPILL
+        } else if live.uses.first().is_some_and(|first| first.to <= interference.from) {
+            frequency
+        } else {
+            -frequency
+        };
+        let exit = if !live.live_out {
+            0.0
+        } else if interference.to > layout.terminator(live.block).entry() {
+            // The reload would have to follow the terminator.
+            MUST_SPILL
+        } else if live.uses.last().is_some_and(|last| last.from >= interference.to) {
+            frequency
+        } else {
+            -frequency
+        };
+        BlockConstraint::Biased { entry, exit }
+    }
+
+    /// The region's share of a block that it enters: up to the last use before the interference.
+    fn span_from_entry(&self, live: &LiveBlock, interference: Span) -> Span {
+        let block = self.state.problem.layout.blocks[live.block];
+        let limit = interference.from.min(block.to);
+        let mut to = match live.uses.iter().take_while(|use_| use_.to <= limit).last() {
+            Some(last_served) => last_served.to,
+            // It holds the first point only, so that the store is in the block and not on an edge.
+            None => block.from + 1,
+        };
+        // Ending between instructions lets the rest of the range go on in another register.
+        // Otherwise the rest would have to start on the stack.
+        if !to.is_between_instructions() && to.step().end() <= limit {
+            to = to.step().end();
+        }
+        Span { from: block.from, to }
+    }
+
+    /// The region's share of a block that it leaves: from the first use after the interference, or
+    /// with no such use from the last place for a reload.
+    fn span_to_exit(&self, live: &LiveBlock, interference: Span) -> Span {
+        let layout = &self.state.problem.layout;
+        let from = match live.uses.iter().find(|use_| use_.from >= interference.to) {
+            Some(first_served) => first_served.from,
+            None => layout.terminator(live.block).entry(),
+        };
+        Span { from, to: layout.blocks[live.block].to }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live_range::tests::segment;
+    use crate::problem::{InitialRanges, Precolor, Problem};
+    use crate::testing;
+
+    #[test]
+    fn the_region_holds_the_loop_and_leaves_out_the_clobber() {
+        let case = testing::case(
+            "entry:
+                op def v0:pred
+                op [clobbers(p0 p1)]
+                jump -> loop
+            loop frequency 8:
+                op use v0
+                branch -> loop, done
+            done:
+                ret",
+        );
+        let problem = Problem::new(&case.machine, &case.function, Precolor::AllTight).unwrap();
+        let range = InitialRanges::per_value(&problem).iter().next().unwrap().to_range();
+        let mut state = State::new(&problem);
+        let id = state.add(range, Stage::DEFERRED);
+
+        assert!(RegionSplitter::default().try_split(&mut state, id));
+        let region = &state.ranges[id + 1];
+        assert_eq!(region.range.span(), segment(8, 20).span());
+        assert!(!region.candidates.is_empty());
+        assert_eq!(state.ranges[id + 2].range.span(), segment(2, 8).span());
     }
 }

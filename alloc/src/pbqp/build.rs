@@ -1,154 +1,138 @@
-//! Builds the graph: spill costs and hints as vectors; interference, aliasing and coalescing as
-//! matrices.
+//! Builds the graph of one round. Spill costs and hints at fixed registers go into the vectors.
+//! Interference, with the aliasing of registers, and the moves between values go into the matrices.
 
 use std::rc::Rc;
 
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{AllocError, ClassId, SubReg, Value};
+use regproof_ir::{ClassId, Reg, SubReg, Value};
 use rustc_hash::FxHashMap;
 
-use super::Node;
-use super::graph::{self, Graph, Matrix, NodeId};
-use crate::piece::{Hint, Piece, Segment};
+use super::graph::{Graph, Matrix, Node, NodeId, SPILL, choice_of, register_of};
+use super::interference::Pair;
+use super::spill::{RangeInfo, Ranges};
+use crate::live_range::Hint;
+use crate::point::Span;
 use crate::problem::Problem;
-use crate::registers::{Lanes, bits};
-
-/// Past this many interfering pairs the allocator declines, rather than run out of memory.
-const MAX_EDGES: usize = 4_000_000;
+use crate::reg_set::{RegIndex, RegSet};
+use crate::registers::Lanes;
 
 /// Of two registers that cost the same, the earlier in allocation order wins by this much.
 const ORDER_COST: f32 = 1e-4;
 
-/// Interference matrices, which depend only on the two classes and their live lanes. A pair whose
-/// registers never overlap has none.
-#[derive(Default)]
-pub struct Matrices(FxHashMap<[(ClassId, Lanes); 2], Option<Rc<Matrix>>>);
-
-pub fn spill_cost(piece: &Piece) -> f32 {
-    if piece.is_minimal() { f32::INFINITY } else { piece.use_weight() + 0.01 }
+/// All that an interference matrix depends on, at one of its ends.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    class: ClassId,
+    lanes: Lanes,
 }
 
-/// The pairs of nodes that are live at once and might want the same register.
-pub fn interference(
-    problem: &Problem,
-    nodes: &[Node],
-) -> Result<Vec<(NodeId, NodeId)>, AllocError> {
-    let mut segments: Vec<(&Segment, NodeId)> = (0..)
-        .zip(nodes)
-        .flat_map(|(id, node)| node.piece.segments.iter().map(move |segment| (segment, id)))
-        .collect();
-    segments.sort_by_key(|(segment, _)| segment.from);
-    let (mut live, mut pairs) = (Vec::<(&Segment, NodeId)>::new(), Vec::new());
-    for (segment, id) in segments {
-        live.retain(|(other, _)| other.to > segment.from);
-        let worst = &problem.table(nodes[id as usize].piece.class).worst;
-        let rivals =
-            live.iter().filter(|&&(_, other)| worst[nodes[other as usize].piece.class] > 0);
-        pairs.extend(rivals.map(|&(_, other)| (other.min(id), other.max(id))));
-        live.push((segment, id));
-        if pairs.len() > 2 * MAX_EDGES {
-            distinct(&mut pairs)?;
-        }
+pub struct GraphBuilder<'a> {
+    problem: &'a Problem<'a>,
+    /// The interference matrices so far, which all edges and all rounds share. Shapes whose
+    /// registers never overlap have none.
+    matrices: FxHashMap<(Shape, Shape), Option<Rc<Matrix>>>,
+}
+
+impl<'a> GraphBuilder<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Self {
+        Self { problem, matrices: FxHashMap::default() }
     }
-    distinct(&mut pairs).map(|()| pairs)
-}
 
-fn distinct(pairs: &mut Vec<(NodeId, NodeId)>) -> Result<(), AllocError> {
-    pairs.sort_unstable();
-    pairs.dedup();
-    match pairs.len() > MAX_EDGES {
-        true => Err(AllocError::Unsupported(format!(
-            "the function is past PBQP's limit of {MAX_EDGES} interfering pairs"
-        ))),
-        false => Ok(()),
+    pub fn build(&mut self, ranges: &Ranges, interfering: &[Pair]) -> Graph {
+        let nodes = ranges.iter().map(|info| Node::new(cost_vector(self.problem, info)));
+        let mut graph = Graph { nodes: nodes.collect() };
+        self.add_interference_edges(&mut graph, ranges, interfering);
+        self.add_coalescing_edges(&mut graph, ranges);
+        graph
     }
-}
 
-pub fn graph(
-    problem: &Problem,
-    nodes: &[Node],
-    interference: &[(NodeId, NodeId)],
-    matrices: &mut Matrices,
-) -> Graph {
-    let mut graph = Graph {
-        nodes: nodes
+    fn add_interference_edges(&mut self, graph: &mut Graph, ranges: &Ranges, pairs: &[Pair]) {
+        let shapes: IndexVec<NodeId, Shape> = ranges
             .iter()
-            .map(|node| graph::Node { costs: costs(problem, node), ..Default::default() })
-            .collect(),
-    };
-    let kinds: Vec<(ClassId, Lanes)> =
-        nodes.iter().map(|node| (node.piece.class, node.piece.lanes())).collect();
-    for &(a, b) in interference {
-        let key = [kinds[a as usize], kinds[b as usize]];
-        if let Some(matrix) = matrices.0.entry(key).or_insert_with(|| aliasing(problem, key)) {
-            graph.add_edge(a, b, matrix.clone());
-        }
-    }
-    let mut of_value: IndexVec<Value, Vec<(&Segment, NodeId)>> =
-        index_vec![Vec::new(); problem.classes.len()];
-    for (id, node) in (0..).zip(nodes) {
-        node.piece.segments.iter().for_each(|segment| of_value[segment.value].push((segment, id)));
-    }
-    for (id, node) in (0..).zip(nodes) {
-        for found in &node.piece.uses {
-            let Hint::Value { value, at, mine, theirs } = found.hint else { continue };
-            // Both ends of a move have a hint, and one matrix serves them.
-            let partner = of_value[value]
-                .iter()
-                .find(|(segment, _)| (segment.from..segment.to).contains(&at));
-            if let Some(&(_, other)) = partner.filter(|&&(_, other)| other > id) {
-                let ends = [(node.piece.class, mine), (nodes[other as usize].piece.class, theirs)];
-                graph.add_edge(id, other, Rc::new(coalescing(problem, ends, found.weight)));
+            .map(|info| Shape { class: info.range.class, lanes: info.range.lanes() })
+            .collect();
+        for &[a, b] in pairs {
+            let make = || interference_matrix(self.problem, shapes[a], shapes[b]).map(Rc::new);
+            if let Some(matrix) = self.matrices.entry((shapes[a], shapes[b])).or_insert_with(make) {
+                graph.add_edge(a, b, matrix.clone());
             }
         }
     }
-    graph
+
+    fn add_coalescing_edges(&self, graph: &mut Graph, ranges: &Ranges) {
+        let problem = self.problem;
+        let mut nodes_of_value: IndexVec<Value, Vec<(Span, NodeId)>> =
+            index_vec![Vec::new(); problem.classes.len()];
+        for (node, info) in ranges.iter_enumerated() {
+            for segment in &info.range.segments {
+                nodes_of_value[segment.value].push((segment.span(), node));
+            }
+        }
+        for (node, info) in ranges.iter_enumerated() {
+            for use_ in &info.range.uses {
+                let Hint::Value { part, other, other_part, at } = use_.hint else { continue };
+                // Where the other end of the move has been spilled, it has no node.
+                let partner = nodes_of_value[other].iter().find(|(span, _)| span.contains(at));
+                let Some(&(_, partner)) = partner else { continue };
+                // Both ends of a move have a hint, and one matrix serves them.
+                if node < partner {
+                    let rows = part_by_choice(problem, info.range.class, part);
+                    let columns = part_by_choice(problem, ranges[partner].range.class, other_part);
+                    let matrix = coalescing_matrix(&rows, &columns, use_.weight);
+                    graph.add_edge(node, partner, Rc::new(matrix));
+                }
+            }
+        }
+    }
 }
 
-fn costs(problem: &Problem, node: &Node) -> Vec<f32> {
-    let mut costs = vec![f32::INFINITY; problem.table(node.piece.class).regs.len() + 1];
-    costs[0] = spill_cost(&node.piece);
-    bits(node.candidates).for_each(|index| costs[index + 1] = index as f32 * ORDER_COST);
-    for found in &node.piece.uses {
-        if let Hint::Register { reg, mine } = found.hint {
-            let mask = problem.with_part(node.piece.class, mine, reg);
-            bits(mask).for_each(|index| costs[index + 1] -= found.weight);
+fn cost_vector(problem: &Problem, info: &RangeInfo) -> Vec<f32> {
+    let class = info.range.class;
+    let mut costs = vec![f32::INFINITY; problem.table(class).regs.len() + 1];
+    costs[SPILL] = info.spill_cost();
+    for index in info.candidates.iter() {
+        costs[choice_of(index)] = index.index() as f32 * ORDER_COST;
+    }
+    for use_ in &info.range.uses {
+        if let Hint::Register { part, reg } = use_.hint {
+            for index in problem.with_part(class, part, reg).iter() {
+                costs[choice_of(index)] -= use_.weight;
+            }
         }
     }
     costs
 }
 
-/// Forbids each pair of registers whose live lanes overlap.
-fn aliasing(
-    problem: &Problem,
-    [(class, lanes), (other_class, other_lanes)]: [(ClassId, Lanes); 2],
-) -> Option<Rc<Matrix>> {
-    let (table, others) = (problem.table(class), &problem.table(other_class).regs);
-    let masks: Vec<_> = others
+/// Forbids each pair of registers whose live lanes overlap. `None` if no pair does.
+fn interference_matrix(problem: &Problem, rows: Shape, columns: Shape) -> Option<Matrix> {
+    let table = problem.table(rows.class);
+    let conflicts: IndexVec<RegIndex, RegSet> = problem
+        .table(columns.class)
+        .regs
         .iter()
-        .map(|&reg| table.conflicts(problem.machine, lanes, reg, other_lanes))
+        .map(|&reg| table.conflicts(problem.machine, rows.lanes, reg, columns.lanes))
         .collect();
-    let cost = |row: usize, column: usize| {
-        if row > 0 && column > 0 && masks[column - 1] >> (row - 1) & 1 == 1 {
-            f32::INFINITY
-        } else {
-            0.0
-        }
+    if conflicts.iter().all(|denied| denied.is_empty()) {
+        return None;
+    }
+    let cost = |row, column| match (register_of(row), register_of(column)) {
+        (Some(mine), Some(theirs)) if conflicts[theirs].contains(mine) => f32::INFINITY,
+        _ => 0.0,
     };
-    masks
-        .iter()
-        .any(|&mask| mask != 0)
-        .then(|| Rc::new(Matrix::new(table.regs.len() + 1, others.len() + 1, cost)))
+    Some(Matrix::from_fn(table.regs.len() + 1, conflicts.len() + 1, cost))
 }
 
-/// Rewards each pair of choices that makes a move between these two parts needless.
-fn coalescing(problem: &Problem, ends: [(ClassId, Option<SubReg>); 2], weight: f32) -> Matrix {
-    let [rows, columns] = ends.map(|(class, part)| {
-        let regs =
-            problem.table(class).regs.iter().map(|&reg| problem.machine.part_or_whole(reg, part));
-        std::iter::once(None).chain(regs).collect::<Vec<_>>()
-    });
-    Matrix::new(rows.len(), columns.len(), |row, column| {
+/// For each choice of a node, the register that then holds a part of its value, if one does.
+fn part_by_choice(problem: &Problem, class: ClassId, part: Option<SubReg>) -> Vec<Option<Reg>> {
+    let parts =
+        problem.table(class).regs.iter().map(|&reg| problem.machine.part_or_whole(reg, part));
+    let on_the_stack = std::iter::once(None);
+    on_the_stack.chain(parts).collect()
+}
+
+/// Rewards each pair of choices that puts both ends of a move in one register.
+fn coalescing_matrix(rows: &[Option<Reg>], columns: &[Option<Reg>], weight: f32) -> Matrix {
+    Matrix::from_fn(rows.len(), columns.len(), |row, column| {
         if rows[row].is_some() && rows[row] == columns[column] { -weight } else { 0.0 }
     })
 }

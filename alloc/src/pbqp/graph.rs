@@ -1,38 +1,78 @@
-//! A PBQP graph. Choice 0 of a node is the stack, and choice `i + 1` is its class's register `i`.
+//! A PBQP graph. A solution makes one *choice* at each node, and costs the sum of what each node
+//! asks for its choice and each edge asks for its two. An infinite cost forbids.
+//!
+//! Choice 0 of a node is the stack, and choice `i + 1` is register `i` of its class. Two nodes have
+//! at most one edge between them.
 
 use std::rc::Rc;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-pub type NodeId = u32;
+use crate::reg_set::RegIndex;
+
+index_vec::define_index_type! {
+    /// A node of the graph, and the live range that it stands for.
+    pub struct NodeId = u32;
+}
+
+/// For each node, its register, or `None` for the stack.
+pub type Solution = IndexVec<NodeId, Option<RegIndex>>;
+
+/// The choice of the stack.
+pub const SPILL: usize = 0;
+
+pub fn choice_of(register: RegIndex) -> usize {
+    register.index() + 1
+}
+
+pub fn register_of(choice: usize) -> Option<RegIndex> {
+    choice.checked_sub(1).map(RegIndex::new)
+}
 
 /// The cost of each pair of choices of two nodes.
-#[derive(Clone)]
 pub struct Matrix {
     columns: usize,
+    /// Row by row.
     costs: Vec<f32>,
-    /// The most choices of the row node that one choice of the column node forbids, and the reverse.
-    denies: [u32; 2],
+    /// The most rows that one column forbids, and the most columns that one row forbids.
+    most_rows_denied: u32,
+    most_columns_denied: u32,
 }
 
 impl Matrix {
-    pub fn new(rows: usize, columns: usize, mut cost: impl FnMut(usize, usize) -> f32) -> Self {
+    pub fn from_fn(rows: usize, columns: usize, cost: impl Fn(usize, usize) -> f32) -> Self {
         let mut costs = Vec::with_capacity(rows * columns);
-        let (mut by_column, mut most_by_row) = (vec![0; columns], 0);
         for row in 0..rows {
             costs.extend((0..columns).map(|column| cost(row, column)));
-            let forbidden = costs[row * columns..]
-                .iter()
-                .zip(&mut by_column)
-                .filter(|(cost, _)| cost.is_infinite());
-            most_by_row = most_by_row.max(forbidden.map(|(_, count)| *count += 1).count() as u32);
         }
-        Self { columns, costs, denies: [by_column.into_iter().max().unwrap_or(0), most_by_row] }
+        Self::from_costs(columns, costs)
+    }
+
+    /// `costs` holds one row after another.
+    pub fn from_costs(columns: usize, costs: Vec<f32>) -> Self {
+        let mut denied_by_column = vec![0; columns];
+        let mut most_columns_denied = 0;
+        for row in costs.chunks_exact(columns) {
+            let mut denied_by_row = 0;
+            for (cost, by_column) in row.iter().zip(&mut denied_by_column) {
+                let is_denied = u32::from(cost.is_infinite());
+                *by_column += is_denied;
+                denied_by_row += is_denied;
+            }
+            most_columns_denied = most_columns_denied.max(denied_by_row);
+        }
+        let most_rows_denied = denied_by_column.into_iter().max().unwrap_or(0);
+        Self { columns, costs, most_rows_denied, most_columns_denied }
+    }
+
+    #[inline]
+    pub fn cost(&self, row: usize, column: usize) -> f32 {
+        self.costs[row * self.columns + column]
     }
 }
 
-/// An edge as one of its ends sees it.
-#[derive(Clone)]
+/// An edge as one of its ends sees it. Both ends share the matrix, and so may many edges.
 pub struct Edge {
     matrix: Rc<Matrix>,
     /// Whether this end's choices are the columns.
@@ -42,51 +82,86 @@ pub struct Edge {
 impl Edge {
     #[inline]
     pub fn cost(&self, mine: usize, theirs: usize) -> f32 {
-        let (row, column) = if self.transposed { (theirs, mine) } else { (mine, theirs) };
-        self.matrix.costs[row * self.matrix.columns + column]
+        if self.transposed {
+            self.matrix.cost(theirs, mine)
+        } else {
+            self.matrix.cost(mine, theirs)
+        }
     }
 
     /// The most choices of this end that one choice of the other forbids.
-    fn denies(&self) -> u32 {
-        self.matrix.denies[usize::from(self.transposed)]
+    fn most_denied(&self) -> u32 {
+        if self.transposed { self.matrix.most_columns_denied } else { self.matrix.most_rows_denied }
     }
 }
 
-#[derive(Default)]
 pub struct Node {
+    /// The cost of each choice.
     pub costs: Vec<f32>,
-    /// While the node is in the graph, its edges to the others that are.
-    pub edges: FxHashMap<NodeId, Edge>,
-    /// The most choices that its neighbours can forbid between them.
-    pub denied: u32,
+    edges: FxHashMap<NodeId, Edge>,
+    /// The sum of [`Edge::most_denied`] over the edges.
+    most_denied: u32,
 }
 
-#[derive(Default)]
+impl Node {
+    pub fn new(costs: Vec<f32>) -> Self {
+        Self { costs, edges: FxHashMap::default(), most_denied: 0 }
+    }
+
+    pub fn degree(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// The most choices that its neighbours can forbid between them.
+    pub fn most_denied(&self) -> u32 {
+        self.most_denied
+    }
+
+    fn attach(&mut self, other: NodeId, edge: Edge) {
+        self.most_denied += edge.most_denied();
+        self.edges.insert(other, edge);
+    }
+
+    fn detach(&mut self, other: NodeId) -> Option<Edge> {
+        let edge = self.edges.remove(&other)?;
+        self.most_denied -= edge.most_denied();
+        Some(edge)
+    }
+}
+
+/// A neighbour of a node, and the edge to it as that node sees it.
+pub struct Adjacent {
+    pub node: NodeId,
+    pub edge: Edge,
+}
+
 pub struct Graph {
-    pub nodes: Vec<Node>,
+    pub nodes: IndexVec<NodeId, Node>,
 }
 
 impl Graph {
     /// Adds a matrix, whose rows are `a`'s choices, to whatever joins the two already.
     pub fn add_edge(&mut self, a: NodeId, b: NodeId, mut matrix: Rc<Matrix>) {
-        if let Some(old) = self.detach(a, b) {
-            self.detach(b, a);
-            let (rows, columns) = (self.nodes[a as usize].costs.len(), matrix.columns);
-            matrix = Rc::new(Matrix::new(rows, columns, |row, column| {
-                old.cost(row, column) + matrix.costs[row * columns + column]
-            }));
+        debug_assert!(a != b && matrix.columns == self.nodes[b].costs.len());
+        if let Some(old) = self.nodes[a].detach(b) {
+            self.nodes[b].detach(a);
+            let sum = |row, column| old.cost(row, column) + matrix.cost(row, column);
+            matrix = Rc::new(Matrix::from_fn(self.nodes[a].costs.len(), matrix.columns, sum));
         }
-        for (from, to, transposed) in [(a, b, false), (b, a, true)] {
-            let (node, edge) =
-                (&mut self.nodes[from as usize], Edge { matrix: matrix.clone(), transposed });
-            node.denied += edge.denies();
-            node.edges.insert(to, edge);
-        }
+        self.nodes[a].attach(b, Edge { matrix: matrix.clone(), transposed: false });
+        self.nodes[b].attach(a, Edge { matrix, transposed: true });
     }
 
-    /// Removes `from`'s end of its edge to `to`.
-    pub fn detach(&mut self, from: NodeId, to: NodeId) -> Option<Edge> {
-        let node = &mut self.nodes[from as usize];
-        node.edges.remove(&to).inspect(|edge| node.denied -= edge.denies())
+    /// Removes all the edges of a node, and returns them in order of neighbour.
+    pub fn isolate(&mut self, id: NodeId) -> Vec<Adjacent> {
+        let node = &mut self.nodes[id];
+        node.most_denied = 0;
+        let mut neighbors: Vec<Adjacent> =
+            node.edges.drain().map(|(node, edge)| Adjacent { node, edge }).collect();
+        neighbors.sort_unstable_by_key(|neighbor| neighbor.node);
+        for neighbor in &neighbors {
+            self.nodes[neighbor.node].detach(id);
+        }
+        neighbors
     }
 }

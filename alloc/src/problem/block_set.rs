@@ -1,6 +1,9 @@
-//! A set of blocks that gives them up from the last to the first.
+//! A set of blocks that gives them up from the last to the first, which is the order in which a
+//! backward analysis settles soonest.
 
 use regproof_ir::BlockId;
+
+const WORD_BITS: usize = u64::BITS as usize;
 
 pub struct BlockSet {
     words: Vec<u64>,
@@ -9,21 +12,54 @@ pub struct BlockSet {
 }
 
 impl BlockSet {
-    pub fn new(blocks: usize) -> Self {
-        Self { words: vec![0; blocks.div_ceil(64)], end: 0 }
+    pub fn new(block_count: usize) -> Self {
+        Self { words: vec![0; block_count.div_ceil(WORD_BITS)], end: 0 }
     }
 
     pub fn insert(&mut self, block: BlockId) {
-        self.words[block.index() / 64] |= 1 << (block.index() % 64);
-        self.end = self.end.max(block.index() / 64 + 1);
+        let word = block.index() / WORD_BITS;
+        self.words[word] |= 1 << (block.index() % WORD_BITS);
+        self.end = self.end.max(word + 1);
     }
 
     pub fn pop_last(&mut self) -> Option<BlockId> {
-        self.end =
-            self.words[..self.end].iter().rposition(|&word| word != 0).map_or(0, |at| at + 1);
-        let word = self.words[..self.end].last_mut()?;
-        let bit = word.ilog2() as usize;
-        *word ^= 1 << bit;
-        Some(BlockId::new((self.end - 1) * 64 + bit))
+        while self.end > 0 {
+            let last = self.end - 1;
+            if let Some(bit) = self.words[last].checked_ilog2() {
+                self.words[last] &= !(1 << bit);
+                return Some(BlockId::new(last * WORD_BITS + bit as usize));
+            }
+            self.end = last;
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing;
+
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        /// A number is inserted, and `None` pops.
+        #[test]
+        fn agrees_with_a_tree_set(actions in prop::collection::vec(prop::option::of(0..200usize), 0..60)) {
+            let mut set = BlockSet::new(200);
+            let mut model = BTreeSet::new();
+            for action in actions {
+                if let Some(block) = action.map(BlockId::new) {
+                    set.insert(block);
+                    model.insert(block);
+                } else {
+                    prop_assert_eq!(set.pop_last(), model.pop_last());
+                }
+            }
+        }
     }
 }

@@ -2,61 +2,114 @@
 //!
 //! That copy is needed when the reused input lives on. If the other input dies there, the two are
 //! commuted. Failing that, the three-address form is taken. Either choice is right whatever the
-//! liveness, so a quick guess at it will do.
+//! liveness, so a quick guess at it will do. A `copy` is always deleted, and done by moves.
 
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{Form, Function, InstId, InstKind, Operand, Value};
+use regproof_ir::{Form, Function, Inst, InstId, InstKind, Operand, Value};
 
 pub fn choose(function: &Function) -> IndexVec<InstId, Form> {
     let mut forms = index_vec![Form::AsWritten; function.insts.len()];
-    if function
-        .insts
-        .iter()
-        .all(|inst| inst.commute.is_none() && !inst.three_address && inst.kind != InstKind::Copy)
-    {
+    if !function.insts.iter().any(has_other_form) {
         return forms;
     }
-    // For each value, the frequency of the block that first mentions it, and its last mention.
-    let mut lives: IndexVec<Value, Option<(u32, InstId)>> = index_vec![None; function.values.len()];
-    for block in &function.blocks {
-        let params = block.params.iter().map(|&param| (param, block.insts.start));
-        let operands = block.inst_ids().flat_map(|id| {
-            function.insts[id].operands.iter().filter_map(move |o| Some((o.value()?, id)))
-        });
-        let args =
-            block.succs.iter().flat_map(|edge| &edge.args).map(|&arg| (arg, block.insts.end));
-        for (value, at) in params.chain(operands).chain(args) {
-            lives[value].get_or_insert((block.frequency, at)).1 = at;
-        }
-    }
+    let extents = extents(function);
     for block in &function.blocks {
         for id in block.inst_ids() {
-            let inst = &function.insts[id];
-            // A value made in a colder block is probably live around this block's loop.
-            let dies = |operand: &Operand| {
-                operand
-                    .value()
-                    .and_then(|value| lives[value])
-                    .is_some_and(|(frequency, last)| last == id && frequency >= block.frequency)
+            let dies_here = |operand: &Operand| {
+                let extent = operand.value().and_then(|value| extents[value]);
+                // A value made in a colder block is probably live around this block's loop.
+                extent.is_some_and(|it| it.last == id && it.first_frequency >= block.frequency)
             };
-            let tie = inst
-                .operands
-                .iter()
-                .find_map(|def| def.reused().filter(|&input| inst.operands[input].var != def.var));
-            let partner = |input| match inst.commute? {
-                (a, b) if a == input => Some(&inst.operands[b]),
-                (a, b) if b == input => Some(&inst.operands[a]),
-                _ => None,
-            };
-            forms[id] = match tie.filter(|&input| !dies(&inst.operands[input])) {
-                _ if inst.kind == InstKind::Copy => Form::Deleted,
-                Some(input) if partner(input).is_some_and(|other| dies(other) && !other.new) => {
-                    Form::Commuted
-                }
-                Some(_) if inst.three_address => Form::ThreeAddress,
-                _ => Form::AsWritten,
-            };
+            forms[id] = choose_form(&function.insts[id], dies_here);
         }
     }
     forms
+}
+
+fn has_other_form(inst: &Inst) -> bool {
+    inst.commute.is_some() || inst.three_address || inst.kind == InstKind::Copy
+}
+
+fn choose_form(inst: &Inst, dies_here: impl Fn(&Operand) -> bool) -> Form {
+    if inst.kind == InstKind::Copy {
+        return Form::Deleted;
+    }
+    let Some(input) = overwritten_input(inst) else { return Form::AsWritten };
+    if dies_here(&inst.operands[input]) {
+        Form::AsWritten
+    } else if commutes_with(inst, input).is_some_and(|other| dies_here(other) && !other.new) {
+        Form::Commuted
+    } else if inst.three_address {
+        Form::ThreeAddress
+    } else {
+        Form::AsWritten
+    }
+}
+
+/// The first input whose register is reused for another value.
+fn overwritten_input(inst: &Inst) -> Option<usize> {
+    inst.operands.iter().find_map(|def| {
+        let input = def.reused()?;
+        (inst.operands[input].var != def.var).then_some(input)
+    })
+}
+
+fn commutes_with(inst: &Inst, input: usize) -> Option<&Operand> {
+    match inst.commute? {
+        (a, b) if a == input => Some(&inst.operands[b]),
+        (a, b) if b == input => Some(&inst.operands[a]),
+        _ => None,
+    }
+}
+
+/// Where a value is named, going through the function in block order.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// The frequency of the first block that names it.
+    first_frequency: u32,
+    last: InstId,
+}
+
+fn extents(function: &Function) -> IndexVec<Value, Option<Extent>> {
+    let mut extents: IndexVec<Value, Option<Extent>> = index_vec![None; function.values.len()];
+    for block in &function.blocks {
+        let mut note = |value: Value, at: InstId| {
+            let first = Extent { first_frequency: block.frequency, last: at };
+            extents[value].get_or_insert(first).last = at;
+        };
+        for &param in &block.params {
+            note(param, block.insts.start);
+        }
+        for id in block.inst_ids() {
+            for value in function.insts[id].operands.iter().filter_map(Operand::value) {
+                note(value, id);
+            }
+        }
+        for &arg in block.succs.iter().flat_map(|edge| &edge.args) {
+            note(arg, block.insts.end);
+        }
+    }
+    extents
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    #[test]
+    fn the_form_depends_on_which_inputs_live_on() {
+        let form = |read_later: &str| {
+            let case = testing::case(&format!(
+                "entry:
+                    op def v0:int, def v1:int
+                    add def v2:int reuse(1), use v0, use v1 [commute(1, 2), three-address]
+                    ret {read_later}"
+            ));
+            choose(&case.function)[1]
+        };
+        assert_eq!(form("use v1"), Form::AsWritten);
+        assert_eq!(form("use v0"), Form::Commuted);
+        assert_eq!(form("use v0, use v1"), Form::ThreeAddress);
+    }
 }

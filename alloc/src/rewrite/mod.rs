@@ -1,105 +1,104 @@
 //! The back end of our allocators: turns an [`Assignment`] into an allocation.
 //!
-//! It lists the transfers that the assignment implies ([`transfers`]), replaces reloads by remats
-//! where that pays ([`remat`]), stores values once at their def where that pays ([`stores`]), shares
-//! out stack slots ([`slots`]), places the operands ([`operands`]), and orders the transfers of each gap into moves ([`parallel`]).
+//! 1. [`transfers`] lists what must be carried from one [`place`] to another in each [`gap`]
+//!    between instructions.
+//! 2. [`remat`] replaces reloads by repeats of defs, where that pays.
+//! 3. [`stores`] stores a value once, at its def, where that pays.
+//! 4. [`slots`] gives a stack slot to whatever still needs one.
+//! 5. [`operands`] fills in the location of each operand.
+//! 6. [`parallel`] orders the transfers of each gap into moves that the machine has.
+//!
+//! The first step alone keeps every live value where the assignment says that it is. The second and
+//! third leave out only what nothing reads, or what is in its slot already.
 
+mod gap;
 mod occupancy;
 mod operands;
 mod parallel;
+mod place;
 mod remat;
 mod slots;
 mod stores;
 mod transfers;
 
-use regproof_ir::{AllocError, Allocation, Edit, Machine, Point as EditPoint};
+use regproof_ir::{AllocError, Allocation, Edit};
 
 use crate::assignment::Assignment;
 use crate::problem::Problem;
 use occupancy::Occupancy;
-use parallel::Resolver;
+use parallel::{ParallelMove, Resolver};
+use place::Places;
+use remat::PlacedRemat;
 use slots::Slots;
-use transfers::{Gap, View};
-
-/// An alignment that suits any register of this width.
-pub fn alignment(machine: &Machine, bytes: u32) -> u32 {
-    let spills = machine
-        .classes()
-        .iter()
-        .filter(|class| class.bytes <= bytes)
-        .filter_map(|class| class.spill.as_ref());
-    spills.map(|spill| spill.align).max().unwrap_or(1)
-}
+use transfers::Transfer;
 
 pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation, AllocError> {
-    let (machine, function) = (problem.machine, problem.function);
-    let view = View { problem, assignment };
-    let occupancy = Occupancy::new(&view);
-    let mut allocation = Allocation::new(function);
+    let places = Places { problem, assignment };
+    let occupancy = Occupancy::new(places);
+    let mut allocation = Allocation::new(problem.function);
     allocation.forms.clone_from(&problem.forms);
-    let mut transfers = view.transfers();
-    let mut remats = remat::rematerialize(&view, &occupancy, &mut transfers, &mut allocation.forms)
-        .into_iter()
-        .peekable();
-    stores::store_at_defs(&view, &allocation.forms, &mut transfers);
-    transfers.sort_by_cached_key(|transfer| transfer.gap.rank());
 
-    let in_memory = operands::place_registers(&view, &mut allocation);
-    let ends = transfers.iter().flat_map(|transfer| [transfer.to, transfer.from]);
-    let slots = Slots::new(problem, ends.chain(in_memory.iter().map(|operand| operand.place)));
-    operands::place_slots(function, &slots, &in_memory, &mut allocation);
+    let mut transfers = transfers::list(places);
+    let remats = remat::rematerialize(places, &occupancy, &mut transfers, &mut allocation.forms);
+    stores::store_at_defs(places, &allocation.forms, &mut transfers);
+    transfers.sort_by_cached_key(|transfer| transfer.gap.sort_key());
 
-    allocation.edits.reserve(transfers.len());
-    let mut resolver = Resolver::new(machine, slots.end);
-    let mut groups = transfers.chunk_by(|a, b| a.gap == b.gap).peekable();
-    while let Some(gap) =
-        [groups.peek().map(|group| group[0].gap), remats.peek().map(|(gap, _)| *gap)]
-            .into_iter()
-            .flatten()
-            .min()
-    {
-        let group = groups.next_if(|group| group[0].gap == gap).unwrap_or_default();
-        let moves = group.iter().map(|transfer| {
-            (
-                slots.locate(transfer.to),
-                slots.locate(transfer.from),
-                transfer.shape,
-                transfer.zeroes,
-            )
-        });
-        let edits = resolver.resolve(moves, &|| occupancy.busy(view.around(gap).1))?;
-        while let Some((_, remat)) = remats.next_if(|(other, _)| *other == gap) {
-            edits.push(Edit::Remat(remat));
-        }
-        match edit_points(problem, gap)[..] {
-            [point] => allocation.edits.extend(edits.drain(..).map(|edit| (point, edit))),
-            ref points => {
-                let copies = |&point| edits.iter().map(move |edit| (point, edit.clone()));
-                allocation.edits.extend(points.iter().flat_map(copies));
-            }
-        }
-    }
-    allocation.frame = resolver.frame;
-    allocation.save_what_is_written(machine, function);
+    let in_memory = operands::locate_in_registers(places, &mut allocation);
+    let transfer_ends = transfers.iter().flat_map(|transfer| [transfer.to, transfer.from]);
+    let slots = Slots::new(problem, transfer_ends.chain(in_memory.iter().map(|it| it.place)));
+    operands::locate_in_memory(problem.function, &slots, &in_memory, &mut allocation);
+
+    add_edits(problem, &occupancy, &slots, &transfers, remats, &mut allocation)?;
+    allocation.save_what_is_written(problem.machine, problem.function);
     Ok(allocation)
 }
 
-/// Where the edits of a gap go. Those after a terminator go on each of its edges.
-fn edit_points(problem: &Problem, gap: Gap) -> smallvec::SmallVec<[EditPoint; 2]> {
-    let layout = &problem.layout;
-    match gap {
-        Gap::Edge(block, index) => smallvec::smallvec![EditPoint::Edge(block, index)],
-        Gap::Before(point) if point == layout.exit(layout.block_of(point)) => {
-            let block = layout.block_of(point);
-            (0..problem.function.blocks[block].succs.len() as u32)
-                .map(|index| EditPoint::Edge(block, index))
-                .collect()
+/// Makes the edits of each gap, and sizes the frame. Both lists are in order of gap.
+fn add_edits(
+    problem: &Problem,
+    occupancy: &Occupancy,
+    slots: &Slots,
+    transfers: &[Transfer],
+    remats: Vec<PlacedRemat>,
+    allocation: &mut Allocation,
+) -> Result<(), AllocError> {
+    allocation.edits.reserve(transfers.len());
+    let mut resolver = Resolver::new(problem.machine, slots.frame);
+    let mut groups = transfers.chunk_by(|a, b| a.gap == b.gap).peekable();
+    let mut remats = remats.into_iter().peekable();
+    loop {
+        let gap = match (groups.peek(), remats.peek()) {
+            (Some(group), Some(remat)) => group[0].gap.min(remat.gap),
+            (Some(group), None) => group[0].gap,
+            (None, Some(remat)) => remat.gap,
+            (None, None) => break,
+        };
+        let group = groups.next_if(|group| group[0].gap == gap).unwrap_or_default();
+        // A transfer that zeroes has work to do even from a register to itself.
+        let moves = group.iter().filter_map(|transfer| {
+            let to = slots.locate(transfer.to);
+            let from = slots.locate(transfer.from);
+            (to != from || transfer.zeroes).then_some(ParallelMove {
+                to,
+                from,
+                like: transfer.like,
+            })
+        });
+        let edits = resolver.resolve(moves, &|| occupancy.busy_at(gap.after(problem)))?;
+        // Remats go last, when the moves have read whatever was in their registers.
+        while let Some(placed) = remats.next_if(|remat| remat.gap == gap) {
+            edits.push(Edit::Remat(placed.remat));
         }
-        Gap::Before(point) if point == point.step().exit() => {
-            smallvec::smallvec![EditPoint::Before(layout.steps[point.step()].end)]
+
+        let points = gap.edit_points(problem);
+        if let [only] = points[..] {
+            allocation.edits.extend(edits.drain(..).map(|edit| (only, edit)));
+            continue;
         }
-        Gap::Before(point) => {
-            smallvec::smallvec![EditPoint::Before(layout.steps[point.step()].start)]
+        for point in points {
+            allocation.edits.extend(edits.iter().map(|edit| (point, edit.clone())));
         }
     }
+    allocation.frame = resolver.frame_bytes();
+    Ok(())
 }

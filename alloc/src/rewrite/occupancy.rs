@@ -1,51 +1,65 @@
-//! Which registers are in use at a point. Few functions ask, so the table is built on demand.
+//! Which registers are in use at a point, for code that needs a temporary one. Few functions ask,
+//! so the table is built on demand.
 
 use std::cell::OnceCell;
 
+use index_vec::{IndexVec, index_vec};
 use regproof_ir::{Reg, UnitSet};
 
-use super::transfers::View;
-use crate::problem::Point;
-use crate::registers::{bits, lane_registers};
+use super::place::Places;
+use crate::live_range::{Segment, segment_at};
+use crate::point::Point;
+use crate::reg_set::bits;
+use crate::registers::lane_registers;
 
-/// Stretches that don't overlap, in order.
-type Timeline = Vec<(Point, Point)>;
+/// The segments that have a live lane in one register. They are in order, and don't overlap.
+struct Timeline {
+    reg: Reg,
+    segments: Vec<Segment>,
+}
 
 pub struct Occupancy<'a> {
-    view: &'a View<'a>,
-    timelines: OnceCell<Vec<(Reg, Timeline)>>,
+    places: Places<'a>,
+    timelines: OnceCell<Vec<Timeline>>,
 }
 
 impl<'a> Occupancy<'a> {
-    pub fn new(view: &'a View<'a>) -> Self {
-        Self { view, timelines: OnceCell::new() }
+    pub fn new(places: Places<'a>) -> Self {
+        Self { places, timelines: OnceCell::new() }
     }
 
-    /// The units of every value, pinned operand and physical register that is live at `point`.
-    pub fn busy(&self, point: Point) -> UnitSet {
-        let problem = self.view.problem;
+    /// The units of every value, precoloured operand and physical register that is live at `point`.
+    pub fn busy_at(&self, point: Point) -> UnitSet {
+        let problem = self.places.problem;
         let mut busy = problem.physical.live_at(point);
-        for (reg, timeline) in self.timelines.get_or_init(|| self.build()) {
-            if timeline
-                .get(timeline.partition_point(|&(_, to)| to <= point))
-                .is_some_and(|&(from, _)| from <= point)
-            {
-                busy |= problem.machine[*reg].footprint;
+        for timeline in self.timelines.get_or_init(|| self.build_timelines()) {
+            if segment_at(&timeline.segments, point).is_some() {
+                busy |= problem.machine[timeline.reg].footprint;
             }
         }
-        problem.blockers.pinned_at(point).for_each(|reg| busy |= problem.machine[reg].footprint);
+        for reg in problem.fixed.precolored_at(point) {
+            busy |= problem.machine[reg].footprint;
+        }
         busy
     }
 
-    fn build(&self) -> Vec<(Reg, Timeline)> {
-        let machine = self.view.problem.machine;
-        let mut timelines = index_vec::index_vec![Timeline::new(); machine.registers().len()];
-        for (segment, reg) in self.view.assignment.all().flatten() {
-            let lanes = lane_registers(machine, *reg);
-            bits(segment.lanes)
-                .for_each(|lane| timelines[lanes[lane]].push((segment.from, segment.to)));
+    fn build_timelines(&self) -> Vec<Timeline> {
+        let machine = self.places.problem.machine;
+        let mut by_register: IndexVec<Reg, Vec<Segment>> =
+            index_vec![Vec::new(); machine.registers().len()];
+        for assigned in self.places.assignment.all().flatten() {
+            let lanes = lane_registers(machine, assigned.reg);
+            for lane in bits(assigned.segment.lanes) {
+                by_register[lanes[lane]].push(assigned.segment);
+            }
         }
-        timelines.iter_mut().for_each(|timeline| timeline.sort_unstable());
-        timelines.into_iter_enumerated().filter(|(_, timeline)| !timeline.is_empty()).collect()
+        let mut timelines = Vec::new();
+        for (reg, mut segments) in by_register.into_iter_enumerated() {
+            if !segments.is_empty() {
+                segments.sort_unstable_by_key(|segment| segment.from);
+                timelines.push(Timeline { reg, segments });
+            }
+        }
+        timelines
     }
 }

@@ -1,349 +1,306 @@
-//! The transfers that an assignment implies: where a value changes its place inside a block, where
-//! it differs across an edge, and the copies that the function needs anyway.
+//! The transfers that an assignment implies. A *transfer* is a move that has not yet been ordered
+//! or fitted to the machine. There is one wherever a live value changes its place inside a block,
+//! wherever its place differs across an edge (which Wimmer calls resolution), and for each block
+//! argument and required copy whose two ends differ.
+//!
+//! Only live lanes are carried, since a dead lane's register may belong to another value.
 
-use regproof_ir::{BlockId, Location, Reg, SubReg, Value};
+use regproof_ir::{Location, Reg, SubReg, Value};
 
-use crate::assignment::{Assignment, Placed};
-use crate::piece::Segment;
-use crate::problem::{Binding, Point, Problem};
-use crate::registers::{Lanes, bits, lane_registers};
-
-/// A place between instructions. Its transfers happen all at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gap {
-    Before(Point),
-    Edge(BlockId, u32),
-}
-
-impl Gap {
-    /// A number that sorts as gaps do, and faster.
-    pub fn rank(self) -> u64 {
-        match self {
-            Gap::Before(point) => (point - Point::START).into(),
-            Gap::Edge(block, index) => (u64::from(block.raw()) + 1) << 32 | u64::from(index),
-        }
-    }
-}
-
-/// A location, before stack slots are shared out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    At(Location),
-    /// Some bytes of a web's slot.
-    Home {
-        web: Value,
-        offset: u16,
-        bytes: u16,
-    },
-}
+use super::gap::Gap;
+use super::place::{Place, Places};
+use crate::assignment::Assigned;
+use crate::layout::EdgeId;
+use crate::live_range::Segment;
+use crate::point::Point;
+use crate::problem::{Binding, Problem, RequiredCopy};
+use crate::reg_set::bits;
+use crate::registers::{Lanes, lane_registers};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub gap: Gap,
     pub to: Place,
     pub from: Place,
-    /// The value read, unless the source is a pinned operand or a physical register.
+    /// The value read, unless the source is a precoloured operand or a physical register.
     pub source: Option<Value>,
     /// The lanes of `source` that it carries, if it carries whole lanes.
     pub lanes: Option<Lanes>,
-    /// A register like the one that it would go through.
-    pub shape: Option<Reg>,
+    /// A register that could hold what it carries, for when neither end is one.
+    pub like: Option<Reg>,
+    /// It zeroes the bits around its destination.
     pub zeroes: bool,
 }
 
-pub struct View<'a> {
-    pub problem: &'a Problem<'a>,
-    pub assignment: &'a Assignment,
+/// Some lanes of a value that must get from one place of the whole value to another.
+pub struct Carry {
+    pub gap: Gap,
+    pub to: Place,
+    pub from: Place,
+    pub value: Value,
+    pub lanes: Lanes,
 }
 
-/// From this point until the next run, a value is in this register or on the stack, where it is live.
-type Run = (Point, Option<Reg>);
+pub fn list(places: Places) -> Vec<Transfer> {
+    let problem = places.problem;
+    let mut transfers = Vec::with_capacity(problem.layout.steps.len() / 2);
+    let mut stays = Vec::new();
+    // A value that never has a register never moves.
+    for assigned in places.assignment.all() {
+        let value = assigned[0].segment.value;
+        find_stays(&problem.segments[value], assigned, &mut stays);
+        if stays.len() > 1 {
+            add_splits(places, value, &stays, &mut transfers);
+            add_edges(places, value, &stays, &mut transfers);
+        }
+    }
+    add_block_arguments(places, &mut transfers);
+    add_required_copies(places, &mut transfers);
+    transfers
+}
 
-fn find_runs(segments: &[Segment], placed: &[Placed], runs: &mut Vec<Run>) {
-    runs.clear();
-    let mut start = |at: Point, reg: Option<Reg>| {
-        if runs.last().is_none_or(|last| last.1 != reg) {
-            runs.push((at, reg));
+/// Adds one transfer if all lanes are to be carried, and otherwise one for each lane.
+pub fn add_carry(problem: &Problem, carry: Carry, transfers: &mut Vec<Transfer>) {
+    let Carry { gap, to, from, value, lanes } = carry;
+    if to == from || lanes == 0 {
+        return;
+    }
+    let like = register_like(problem, value, None);
+    let whole =
+        Transfer { gap, to, from, source: Some(value), lanes: Some(lanes), like, zeroes: false };
+    if lanes == problem.table_of(value).all_lanes {
+        transfers.push(whole);
+        return;
+    }
+    for lane in bits(lanes) {
+        transfers.push(Transfer {
+            to: lane_of(problem, value, to, lane),
+            from: lane_of(problem, value, from, lane),
+            lanes: Some(1 << lane),
+            like: like.map(|reg| lane_registers(problem.machine, reg)[lane]),
+            ..whole
+        });
+    }
+}
+
+/// The place of one lane of a value, given the place of the whole.
+fn lane_of(problem: &Problem, value: Value, whole: Place, lane: usize) -> Place {
+    match whole {
+        Place::At(Location::Reg(reg)) => {
+            Place::At(Location::Reg(lane_registers(problem.machine, reg)[lane]))
+        }
+        Place::At(_) => whole,
+        Place::SpillSlot { leader, .. } => {
+            let bytes = &problem.table_of(value).lanes[lane];
+            Place::SpillSlot { leader, offset: bytes.start as u16, bytes: bytes.len() as u16 }
+        }
+    }
+}
+
+/// Some register that could hold a part of a value.
+fn register_like(problem: &Problem, value: Value, part: Option<SubReg>) -> Option<Reg> {
+    let machine = problem.machine;
+    machine[problem.classes[value]].members.iter().find_map(|&reg| machine.part_or_whole(reg, part))
+}
+
+/// From `from` until its next stay, a value is in `reg` wherever it is live, or with `None` on the
+/// stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Stay {
+    from: Point,
+    reg: Option<Reg>,
+}
+
+/// Replaces `stays` by those of one value. No two in a row have the same place.
+fn find_stays(segments: &[Segment], mut assigned: &[Assigned], stays: &mut Vec<Stay>) {
+    stays.clear();
+    let mut begin = |from: Point, reg: Option<Reg>| {
+        if stays.last().is_none_or(|last| last.reg != reg) {
+            stays.push(Stay { from, reg });
         }
     };
-    let mut placed = placed.iter().peekable();
     for segment in segments {
-        let mut at = segment.from;
-        while let Some((held, reg)) = placed.next_if(|(held, _)| held.from < segment.to) {
-            if at < held.from {
-                start(at, None);
+        let mut position = segment.from;
+        while let [next, later @ ..] = assigned
+            && next.segment.from < segment.to
+        {
+            if position < next.segment.from {
+                begin(position, None);
             }
-            start(held.from, Some(*reg));
-            at = held.to;
+            begin(next.segment.from, Some(next.reg));
+            position = next.segment.to;
+            assigned = later;
         }
-        if at < segment.to {
-            start(at, None);
+        if position < segment.to {
+            begin(position, None);
         }
     }
 }
 
-impl View<'_> {
-    #[inline]
-    pub fn place(&self, value: Value, part: Option<SubReg>, at: Point) -> Place {
-        self.place_in(value, part, self.assignment.register_at(value, at))
-    }
-
-    #[inline]
-    fn place_in(&self, value: Value, part: Option<SubReg>, reg: Option<Reg>) -> Place {
-        let Problem { machine, classes, webs, .. } = self.problem;
-        match reg {
-            Some(reg) => {
-                Place::At(machine.part_or_whole(reg, part).map_or(Location::None, Location::Reg))
-            }
-            None => {
-                let bytes = part
-                    .map_or(0..machine[classes[value]].bytes, |part| machine[part].bytes.clone());
-                Place::Home {
-                    web: webs.of[value],
-                    offset: bytes.start as u16,
-                    bytes: bytes.len() as u16,
-                }
-            }
+/// The transfers where a value changes its place inside a block.
+fn add_splits(places: Places, value: Value, stays: &[Stay], transfers: &mut Vec<Transfer>) {
+    let problem = places.problem;
+    for &Stay { from: point, .. } in &stays[1..] {
+        if problem.layout.is_block_entry(point) {
+            continue;
+        }
+        let to = places.at(value, None, point);
+        let from = places.at(value, None, point.previous());
+        let lanes = problem.live_lanes(value, point) & problem.live_lanes(value, point.previous());
+        if point.is_between_instructions() {
+            add_carry(
+                problem,
+                Carry { gap: Gap::Before(point), to, from, value, lanes },
+                transfers,
+            );
+        } else if from != to {
+            // It loses its register in the middle of a step, so it is stored before the step, from
+            // wherever it is then.
+            let step = point.step();
+            let from = places.at(value, None, step.entry());
+            let lanes = lanes & problem.live_lanes(value, step.entry());
+            let gap = Gap::Before(step.early());
+            add_carry(problem, Carry { gap, to, from, value, lanes }, transfers);
         }
     }
+}
 
-    pub fn bound(&self, binding: Binding) -> Place {
-        match binding {
-            Binding::Pinned(location) => Place::At(location),
-            Binding::Value { value, part, at } => self.place(value, part, at),
-        }
-    }
-
-    /// The points on either side of a gap.
-    pub fn around(&self, gap: Gap) -> (Point, Point) {
-        let layout = &self.problem.layout;
-        match gap {
-            Gap::Before(point) if point == layout.blocks[layout.block_of(point)].start => {
-                (point, point)
-            }
-            Gap::Before(point) => (point.previous(), point),
-            Gap::Edge(block, index) => (
-                layout.exit(block),
-                layout.blocks[self.problem.function.blocks[block].succs[index as usize].target]
-                    .start,
-            ),
-        }
-    }
-
-    pub fn frequency(&self, gap: Gap) -> f32 {
-        let (before, after) = self.around(gap);
-        self.problem.layout.frequency(before).min(self.problem.layout.frequency(after))
-    }
-
-    fn shape(&self, value: Value, part: Option<SubReg>) -> Option<Reg> {
-        let machine = self.problem.machine;
-        machine[self.problem.classes[value]]
-            .members
-            .iter()
-            .find_map(|&reg| machine.part_or_whole(reg, part))
-    }
-
-    pub fn transfers(&self) -> Vec<Transfer> {
-        let mut transfers = Vec::with_capacity(self.problem.layout.steps.len() / 2);
-        let mut runs = Vec::new();
-        for placed in self.assignment.all() {
-            let value = placed[0].0.value;
-            find_runs(&self.problem.segments[value], placed, &mut runs);
-            if runs.len() > 1 {
-                self.splits(value, &runs, &mut transfers);
-                self.edges(value, &runs, &mut transfers);
-            }
-        }
-        self.block_arguments(&mut transfers);
-        self.copies(&mut transfers);
-        transfers
-    }
-
-    /// Carries these lanes of `source` from `from` to `to`, which are whole places.
-    pub fn carry(
-        &self,
-        gap: Gap,
-        (to, from): (Place, Place),
-        source: Value,
-        lanes: Lanes,
-        transfers: &mut Vec<Transfer>,
-    ) {
-        if to == from || lanes == 0 {
-            return;
-        }
-        let (machine, table) =
-            (self.problem.machine, self.problem.table(self.problem.classes[source]));
-        let whole = Transfer {
-            gap,
-            to,
-            from,
-            source: Some(source),
-            lanes: Some(lanes),
-            shape: self.shape(source, None),
-            zeroes: false,
-        };
-        if lanes == table.all_lanes {
-            return transfers.push(whole);
-        }
-        transfers.extend(bits(lanes).map(|lane| {
-            let of = |place| match place {
-                Place::At(location) => Place::At(
-                    location
-                        .reg()
-                        .map_or(location, |reg| Location::Reg(lane_registers(machine, reg)[lane])),
-                ),
-                Place::Home { web, .. } => Place::Home {
-                    web,
-                    offset: table.lanes[lane].start as u16,
-                    bytes: table.lanes[lane].len() as u16,
-                },
-            };
-            Transfer {
-                to: of(to),
-                from: of(from),
-                lanes: Some(1 << lane),
-                shape: whole.shape.map(|reg| lane_registers(machine, reg)[lane]),
-                ..whole
-            }
-        }));
-    }
-
-    fn splits(&self, value: Value, runs: &[Run], transfers: &mut Vec<Transfer>) {
-        let layout = &self.problem.layout;
-        for &(point, _) in &runs[1..] {
-            if point == layout.blocks[layout.block_of(point)].start {
+/// The transfers on the edges into each block that a value is live into.
+fn add_edges(places: Places, value: Value, stays: &[Stay], transfers: &mut Vec<Transfer>) {
+    let problem = places.problem;
+    let layout = &problem.layout;
+    let end_of = |stay: usize| stays.get(stay + 1).map_or(Point::END, |next| next.from);
+    let mut current = 0;
+    for segment in &problem.segments[value] {
+        for block in layout.blocks_in(segment.span()) {
+            let entry = layout.entry(block);
+            if entry < segment.from {
                 continue;
             }
-            let lanes = self.problem.live_lanes(value, point);
-            let (old, new) =
-                (self.place(value, None, point.previous()), self.place(value, None, point));
-            if point.is_between_instructions() {
-                let lanes = lanes & self.problem.live_lanes(value, point.previous());
-                self.carry(Gap::Before(point), (new, old), value, lanes, transfers);
-            } else if old != new {
-                // It loses its register in the middle of an instruction, so it is stored before.
-                let entry = point.step().entry();
-                let lanes = lanes
-                    & self.problem.live_lanes(value, entry)
-                    & self.problem.live_lanes(value, point.previous());
-                self.carry(
-                    Gap::Before(entry + 1),
-                    (new, self.place(value, None, entry)),
-                    value,
-                    lanes,
-                    transfers,
-                );
+            while end_of(current) <= entry {
+                current += 1;
+            }
+            // Only an edge from another stay can need a transfer.
+            let exits = layout.predecessor_exits[block];
+            if stays[current].from <= exits.from && exits.to <= end_of(current) {
+                continue;
+            }
+            // A parameter of the block gets its bits from the arguments.
+            if problem.writes[value].iter().any(|write| write.at == entry) {
+                continue;
+            }
+            for &edge in &layout.incoming[block] {
+                let exit = layout.exit(edge.source);
+                let at_exit = stays[stays.partition_point(|stay| stay.from <= exit) - 1];
+                if at_exit.reg != stays[current].reg {
+                    let carry = Carry {
+                        gap: Gap::Edge(edge),
+                        to: places.given_register(value, None, stays[current].reg),
+                        from: places.given_register(value, None, at_exit.reg),
+                        value,
+                        lanes: segment.lanes,
+                    };
+                    add_carry(problem, carry, transfers);
+                }
             }
         }
     }
+}
 
-    /// Only an edge from one run to another can need a transfer.
-    fn edges(&self, value: Value, runs: &[Run], transfers: &mut Vec<Transfer>) {
-        let (Problem { layout, segments, writes, .. }, mut run) = (self.problem, 0);
-        let end = |run: usize| runs.get(run + 1).map_or(Point::END, |next| next.0);
-        for segment in &segments[value] {
-            for block in layout.blocks_between(segment.from, segment.to) {
-                let (start, (first, last)) = (layout.blocks[block].start, layout.sources[block]);
-                while end(run) <= start {
-                    run += 1;
-                }
-                if start < segment.from
-                    || (runs[run].0 <= first && last < end(run))
-                    || writes[value].iter().any(|write| write.at == start)
-                {
+fn add_block_arguments(places: Places, transfers: &mut Vec<Transfer>) {
+    let problem = places.problem;
+    for (id, block) in problem.function.blocks.iter_enumerated() {
+        for (successor, edge) in (0..).zip(&block.succs) {
+            let gap = Gap::Edge(EdgeId { source: id, successor });
+            let entry = problem.layout.entry(edge.target);
+            for (&arg, &param) in edge.args.iter().zip(&problem.function.blocks[edge.target].params)
+            {
+                let to = places.at(param, None, entry);
+                let from = places.at(arg, None, problem.layout.exit(id));
+                if to == from {
                     continue;
                 }
-                for &(pred, index) in &layout.preds[block] {
-                    let from = runs[runs.partition_point(|run| run.0 <= layout.exit(pred)) - 1].1;
-                    if from != runs[run].1 {
-                        let places = [runs[run].1, from].map(|reg| self.place_in(value, None, reg));
-                        self.carry(
-                            Gap::Edge(pred, index),
-                            places.into(),
-                            value,
-                            segment.lanes,
-                            transfers,
-                        );
-                    }
+                let lanes = problem.live_lanes(param, entry);
+                if problem.table_of(arg).lanes == problem.table_of(param).lanes {
+                    add_carry(problem, Carry { gap, to, from, value: arg, lanes }, transfers);
+                } else if lanes != 0 {
+                    // Lowering has kept all lanes of such a parameter live, so it can move whole.
+                    let like = register_like(problem, arg, None);
+                    let source = Some(arg);
+                    transfers.push(Transfer {
+                        gap,
+                        to,
+                        from,
+                        source,
+                        lanes: None,
+                        like,
+                        zeroes: false,
+                    });
                 }
             }
         }
     }
+}
 
-    fn block_arguments(&self, transfers: &mut Vec<Transfer>) {
-        let Problem { function, layout, classes, .. } = self.problem;
-        for (id, block) in function.blocks.iter_enumerated() {
-            for (index, edge) in (0..).zip(&block.succs) {
-                let start = layout.blocks[edge.target].start;
-                for (&arg, &param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
-                    let places =
-                        (self.place(param, None, start), self.place(arg, None, layout.exit(id)));
-                    if places.0 == places.1 {
-                        continue;
-                    }
-                    let (gap, lanes) =
-                        (Gap::Edge(id, index), self.problem.live_lanes(param, start));
-                    if self.problem.table(classes[arg]).lanes
-                        == self.problem.table(classes[param]).lanes
-                    {
-                        self.carry(gap, places, arg, lanes, transfers);
-                    } else if lanes != 0 {
-                        // Lowering has kept all lanes of such a parameter live.
-                        transfers.push(Transfer {
-                            gap,
-                            to: places.0,
-                            from: places.1,
-                            source: Some(arg),
-                            lanes: None,
-                            shape: self.shape(arg, None),
-                            zeroes: false,
-                        });
-                    }
-                }
+fn add_required_copies(places: Places, transfers: &mut Vec<Transfer>) {
+    for at_one_point in places.problem.copies.chunk_by(|a, b| a.at == b.at) {
+        let first = transfers.len();
+        for copy in at_one_point {
+            let to = places.of_binding(copy.to);
+            let from = places.of_binding(copy.from);
+            if (to == from && !copy.zeroes) || arrives_anyway(places, copy, to) {
+                continue;
+            }
+            // Operands that share a register read the same bits, so one copy serves them all.
+            if transfers[first..].iter().all(|other| other.to != to) {
+                transfers.push(transfer_of_copy(places.problem, copy, to, from));
             }
         }
     }
+}
 
-    fn copies(&self, transfers: &mut Vec<Transfer>) {
-        let problem = self.problem;
-        for copies in problem.copies.chunk_by(|a, b| a.at == b.at) {
-            let first = transfers.len();
-            for copy in copies {
-                let (to, from) = (self.bound(copy.to), self.bound(copy.from));
-                let mut transfer = Transfer {
-                    gap: Gap::Before(copy.at),
-                    to,
-                    from,
-                    source: None,
-                    lanes: None,
-                    shape: None,
-                    zeroes: copy.zeroes,
-                };
-                if let Binding::Value { value, part, .. } = copy.to {
-                    transfer.shape = self.shape(value, part);
-                }
-                if let Binding::Value { value, part, at } = copy.from {
-                    let (touched, covered) =
-                        problem.table(problem.classes[value]).lanes_of(problem.machine, part);
-                    (transfer.source, transfer.lanes, transfer.shape) = (
-                        Some(value),
-                        (touched == covered).then_some(covered),
-                        self.shape(value, part),
-                    );
-                    // The value may be on its way to the pinned register already.
-                    let arrives = matches!(copy.to, Binding::Pinned(_))
-                        && at == copy.at.step().entry()
-                        && self.place(value, part, copy.at) == to;
-                    if arrives && problem.live_lanes(value, copy.at) & touched == touched {
-                        continue;
-                    }
-                }
-                if (to != from || copy.zeroes)
-                    && transfers[first..].iter().all(|other| other.to != to)
-                {
-                    transfers.push(transfer);
-                }
-            }
-        }
+/// Whether a copy into a precoloured operand is needless, because a split moves the value into that
+/// very place in the same gap.
+fn arrives_anyway(places: Places, copy: &RequiredCopy, to: Place) -> bool {
+    let problem = places.problem;
+    let (Binding::Fixed(_), Binding::Value { value, part, at }) = (copy.to, copy.from) else {
+        return false;
+    };
+    if at != copy.at.step().entry() || places.at(value, part, copy.at) != to {
+        return false;
+    }
+    let wanted = problem.table_of(value).lanes_of(problem.machine, part).touched;
+    problem.live_lanes(value, copy.at) & wanted == wanted
+}
+
+fn transfer_of_copy(problem: &Problem, copy: &RequiredCopy, to: Place, from: Place) -> Transfer {
+    let gap = Gap::Before(copy.at);
+    let mut transfer =
+        Transfer { gap, to, from, source: None, lanes: None, like: None, zeroes: copy.zeroes };
+    if let Binding::Value { value, part, .. } = copy.from {
+        let lanes = problem.table_of(value).lanes_of(problem.machine, part);
+        transfer.source = Some(value);
+        transfer.lanes = (lanes.touched == lanes.covered).then_some(lanes.covered);
+        transfer.like = register_like(problem, value, part);
+    } else if let Binding::Value { value, part, .. } = copy.to {
+        transfer.like = register_like(problem, value, part);
+    }
+    transfer
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live_range::tests::segment;
+
+    #[test]
+    fn a_stay_goes_on_over_a_hole_but_not_over_a_stretch_on_the_stack() {
+        let reg = Reg::new(0);
+        let assigned = [segment(0, 4), segment(8, 10), segment(12, 14)]
+            .map(|segment| Assigned { segment, reg });
+        let mut stays = Vec::new();
+        find_stays(&[segment(0, 4), segment(8, 16)], &assigned, &mut stays);
+        let expected = [(0, Some(reg)), (10, None), (12, Some(reg)), (14, None)];
+        assert_eq!(stays, expected.map(|(from, reg)| Stay { from: Point::new(from), reg }));
     }
 }

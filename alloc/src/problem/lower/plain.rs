@@ -1,208 +1,265 @@
-//! The plain way to lower a step, in which only `fixed` operands are pinned.
+//! The plain way to lower a step: `fixed` operands are precoloured, and each of the others is
+//! wherever its value is.
+//!
+//! A def that reuses the register of another value starts its life at the early point, with a copy
+//! of that input. The input is then a *guest* that is read from the def's place, so the two share a
+//! register whatever the algorithm does. The copy vanishes if they are coalesced.
 
-use regproof_ir::{Constraint, Location, Rest, Timing, UnitSet};
+use regproof_ir::{InstId, Location, Operand, Rest, Timing, UnitSet, Value};
 
-use super::{Lowering, Mention};
-use crate::piece::{Hint, Use};
-use crate::problem::Binding;
+use super::copies;
+use super::operand::{Obstacles, StepOperand, same_bits};
+use super::state::{Lowering, OldBits};
+use crate::live_range::{Hint, Use};
+use crate::point::{Point, Step};
+use crate::problem::model::{Binding, Problem};
 
-impl Lowering<'_, '_> {
-    /// Whether [`Lowering::plain`] can express the step.
-    pub(super) fn is_plain(&self, mentions: &[Mention], clobbered: &UnitSet) -> bool {
-        let problem = &*self.problem;
-        let is_fixed = |mention: &Mention| matches!(mention.constraint, Constraint::Fixed(_));
-        let mut pinned = [UnitSet::default(); 2];
-        for (index, mention) in mentions.iter().enumerate() {
-            let operand = mention.operand;
-            if let Constraint::Fixed(reg) = mention.constraint {
-                let live = [self.step.early(), self.step.late()]
-                    .map(|point| problem.physical.live_at(point));
-                for (taken, holds) in pinned.iter_mut().zip([mention.at_early(), mention.at_late()])
-                {
-                    if holds
-                        && operand.value().is_some()
-                        && problem.machine[reg].footprint.intersects(taken)
-                    {
-                        return false;
-                    } else if holds {
-                        *taken |= problem.machine[reg].footprint;
-                    }
-                }
-                if mention.tie.is_some()
-                    || operand.new
-                    || !mention.accepts(problem, reg, &live, clobbered)
-                {
-                    return false;
-                }
-            }
-            if !operand.writes() || operand.value().is_none() {
-                continue;
-            }
-            // A value that the step writes can be in one place only, and must keep its old bits
-            // there for as long as they are read.
-            let input = mention.tie.map(|input| mentions[input].operand);
-            let in_place =
-                input.is_some_and(|input| (input.var, input.part) == (operand.var, operand.part));
-            let starts_early = mention.timing == Timing::Early || (input.is_some() && !in_place);
-            if input.is_some()
-                && !in_place
-                && operand.part.is_some()
-                && operand.rest == Rest::Preserving
-            {
+/// Whether [`lower`] can express the step.
+pub fn applies(
+    problem: &Problem,
+    step: Step,
+    operands: &[StepOperand],
+    clobbered: &UnitSet,
+) -> bool {
+    fixed_operands_fit(problem, step, operands, clobbered)
+        && (0..operands.len()).all(|position| can_write_in_place(operands, position))
+}
+
+/// Whether each fixed operand can simply have its register: no other has it at the same time, and
+/// no other must share it.
+fn fixed_operands_fit(
+    problem: &Problem,
+    step: Step,
+    operands: &[StepOperand],
+    clobbered: &UnitSet,
+) -> bool {
+    if operands.iter().all(|operand| operand.fixed_register().is_none()) {
+        return true;
+    }
+    let obstacles = Obstacles::new(problem, step, clobbered);
+    let mut taken_early = UnitSet::default();
+    let mut taken_late = UnitSet::default();
+    for operand in operands {
+        let Some(reg) = operand.fixed_register() else { continue };
+        if operand.tie.is_some() || operand.source.new || !operand.accepts(problem, reg, &obstacles)
+        {
+            return false;
+        }
+        let footprint = problem.machine[reg].footprint;
+        // Physical operands may overlap, since the function itself put them there.
+        let is_value = operand.source.value().is_some();
+        if operand.holds_early() {
+            if is_value && footprint.intersects(&taken_early) {
                 return false;
             }
-            let clashes = |(other_index, other): (usize, &Mention)| {
-                other_index != index
-                    && other.operand.var == operand.var
-                    && (is_fixed(mention)
-                        || is_fixed(other)
-                        || (!other.operand.new
-                            && (starts_early || (other.at_late() && !other.operand.writes()))))
-            };
-            if mentions.iter().enumerate().any(clashes) {
+            taken_early |= footprint;
+        }
+        if operand.holds_late() {
+            if is_value && footprint.intersects(&taken_late) {
                 return false;
             }
+            taken_late |= footprint;
         }
-        true
+    }
+    true
+}
+
+/// A value that the step writes can be in one place only, and must keep its old bits there for as
+/// long as they are read. Says whether that holds for an operand, as it does for any that writes no
+/// value.
+fn can_write_in_place(operands: &[StepOperand], position: usize) -> bool {
+    let def = &operands[position];
+    if !def.source.writes() || def.source.value().is_none() {
+        return true;
+    }
+    let is_copied_in = copied_input(operands, def).is_some();
+    // Here the copy would overwrite a part of a value whose other bits are still live.
+    if is_copied_in && def.source.part.is_some() && def.source.rest == Rest::Preserving {
+        return false;
+    }
+    let overwrites_early = def.timing == Timing::Early || is_copied_in;
+    for (other_position, other) in operands.iter().enumerate() {
+        if other_position == position || other.source.var != def.source.var {
+            continue;
+        }
+        if def.fixed_register().is_some() || other.fixed_register().is_some() {
+            return false;
+        }
+        // A `new` use wants the new bits. Any other must be done before they are written.
+        if !other.source.new && (overwrites_early || other.is_late_use()) {
+            return false;
+        }
+    }
+    true
+}
+
+/// The input that a def is tied to, unless that is the def's own bits and so is in place already.
+fn copied_input<'a>(operands: &[StepOperand<'a>], def: &StepOperand) -> Option<&'a Operand> {
+    let input = operands[def.tie?].source;
+    (!same_bits(input, def.source)).then_some(input)
+}
+
+pub fn lower(lowering: &mut Lowering, operands: &[StepOperand]) {
+    let first_binding = lowering.problem.bindings.len();
+    // An instruction may have only one operand, or one tied pair, in memory by folding.
+    let mut folded_inst: Option<InstId> = None;
+    for (position, operand) in operands.iter().enumerate() {
+        if let Some(reg) = operand.fixed_register() {
+            copies::lower_precolored(lowering, operand, Location::Reg(reg), operands);
+        } else if operand.host.is_some() {
+            // A guest's host may come later, so this stands in for now.
+            lowering.problem.bindings.push(Binding::Fixed(Location::None));
+        } else {
+            let folds = folded_inst != Some(operand.inst_id) && can_fold(operands, position);
+            if folds {
+                folded_inst = Some(operand.inst_id);
+            }
+            let in_memory = (folds || operand.allows_memory()) && !must_be_in_register(operand);
+            let demand = if in_memory { Demand::AnyPlace } else { Demand::Register };
+            lower_operand(lowering, operands, position, demand);
+        }
+    }
+    let bindings = &mut lowering.problem.bindings[first_binding..];
+    for (position, operand) in operands.iter().enumerate() {
+        if let Some(host) = operand.host {
+            bindings[position] = bindings[host];
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Demand {
+    Register,
+    AnyPlace,
+}
+
+fn can_fold(operands: &[StepOperand], position: usize) -> bool {
+    let operand = &operands[position];
+    if !operand.fold {
+        return false;
+    }
+    let Some(tie) = operand.tie else { return true };
+    // A tied pair goes to memory together, so both must fold, and no third operand may be read from
+    // there. The pair also gives way to an operand that can fold by itself.
+    for (other_position, other) in operands.iter().enumerate() {
+        let is_guest = other.host == Some(position);
+        if is_guest && !(other_position == tie && other.fold) {
+            return false;
+        }
+        if other.inst_id == operand.inst_id && other.fold && other.tie.is_none() {
+            return false;
+        }
+    }
+    true
+}
+
+/// Only a write to a register zeroes the rest, is forwarded inside a packet, or is predicated.
+fn must_be_in_register(operand: &StepOperand) -> bool {
+    operand.source.rest == Rest::Zeroing
+        || operand.source.new
+        || (operand.source.writes() && operand.inst.guard.is_some())
+}
+
+/// Lowers an operand that is neither fixed nor a guest, and with it its guests.
+fn lower_operand(
+    lowering: &mut Lowering,
+    operands: &[StepOperand],
+    position: usize,
+    demand: Demand,
+) {
+    let step = lowering.step;
+    let operand = &operands[position];
+    let source = operand.source;
+    let mut value = source.value().expect("a physical operand is fixed");
+    if source.undef && !source.writes() {
+        // Any bits will do, so it reads a new value that lives only here and needs no move.
+        value = lowering.problem.classes.push(lowering.problem.classes[value]);
+        lowering.add_write(value, operand, step.early(), Rest::Undefining);
     }
 
-    pub(super) fn plain(&mut self, mentions: &[Mention]) {
-        let (step, first) = (self.step, self.problem.bindings.len());
-        let mut folded = None;
-        for (index, mention) in mentions.iter().enumerate() {
-            let operand = mention.operand;
-            let (Some(mut value), false) =
-                (operand.value(), matches!(mention.constraint, Constraint::Fixed(_)))
-            else {
-                let Constraint::Fixed(reg) = mention.constraint else {
-                    unreachable!("a physical operand is fixed")
-                };
-                self.pinned(mention, Location::Reg(reg), mentions);
-                continue;
-            };
-            // An input that shares a def's place is bound when that def is.
-            self.problem.bindings.push(Binding::Pinned(Location::None));
-            if mention.host.is_some() {
-                continue;
-            }
-            let others = if mention.tie.is_some() { mentions.len() } else { 0 };
-            let guests = || (0..others).filter(|&other| mentions[other].host == Some(index));
-            let folds = mention.fold
-                && guests().all(|guest| Some(guest) == mention.tie && mentions[guest].fold)
-                && folded != Some(mention.id)
-                && (mention.tie.is_none()
-                    || !mentions
-                        .iter()
-                        .any(|other| other.id == mention.id && other.fold && other.tie.is_none()));
-            folded = if folds { Some(mention.id) } else { folded };
-            let linked = operand.new || (operand.writes() && mention.inst.guard.is_some());
-            let may_spill = (folds
-                || matches!(mention.constraint, Constraint::Any | Constraint::Stack))
-                && operand.rest != Rest::Zeroing
-                && !linked;
-            if operand.undef && !operand.writes() {
-                value = self.problem.classes.push(self.problem.classes[value]);
-                self.write(value, mention, step.early(), Rest::Undefining);
-            }
-            let mut allowed = self.allowed(value, operand, operand, mention.constraint);
-            let mut from = if operand.new { step.late() } else { step.early() };
-            if operand.reads() && !operand.new && (!operand.undef || !operand.writes()) {
-                self.read(
-                    value,
-                    operand.part,
-                    if mention.at_late() && !operand.writes() { step.late() } else { step.early() },
-                );
-            }
-            if operand.writes() {
-                let input = mention.tie.map(|input| mentions[input].operand);
-                let copied_in = input
-                    .is_some_and(|input| (input.var, input.part) != (operand.var, operand.part));
-                let early = copied_in
-                    || (mention.timing == Timing::Early && (!operand.reads() || operand.undef));
-                let replaces = self.write(
-                    value,
-                    mention,
-                    if early { step.early() } else { step.late() },
-                    operand.rest,
-                );
-                self.read(value, operand.part, step.late());
-                if replaces && !early && input.is_none() && !operand.reads() {
-                    from = step.late();
-                } else if !early && !copied_in && (operand.reads() || input.is_some()) {
-                    self.read(value, operand.part, step.early());
-                }
-            }
-            let at = if operand.writes() || operand.new { step.late() } else { step.early() };
-            let binding = Binding::Value { value, part: operand.part, at };
-            self.problem.bindings[first + index] = binding;
-            let mut hint = Hint::None;
-            for guest in guests() {
-                allowed &= self.allowed(
-                    value,
-                    operand,
-                    mentions[guest].operand,
-                    mentions[guest].constraint,
-                );
-                let input = mentions[guest].operand;
-                if let Some(source) = input.value().filter(|_| {
-                    Some(guest) == mention.tie
-                        && !input.undef
-                        && (input.var, input.part) != (operand.var, operand.part)
-                }) {
-                    let to = Binding::Value { value, part: operand.part, at: step.early() };
-                    let back = Hint::Value {
-                        value,
-                        at: step.early(),
-                        mine: input.part,
-                        theirs: operand.part,
-                    };
-                    self.copy_in(source, input, to, back);
-                    hint = Hint::Value {
-                        value: source,
-                        at: step.entry(),
-                        mine: operand.part,
-                        theirs: input.part,
-                    };
-                    self.affinity((value, operand.part), (source, input.part), self.frequency);
-                }
-            }
-            let to = if operand.writes() {
-                step.entry().next_step()
-            } else if mention.at_late() {
-                step.exit()
-            } else {
-                step.late()
-            };
-            let weight = self.frequency * if may_spill { 1.0 } else { 2.0 };
-            self.demand(value, Use { from, to, allowed, needs_register: !may_spill, weight, hint });
+    let mut use_ = Use {
+        from: if source.new { step.late() } else { step.early() },
+        to: step.late(),
+        allowed: lowering.allowed(value, source, operand.constraint),
+        needs_register: demand == Demand::Register,
+        weight: match demand {
+            Demand::Register => lowering.register_use_weight(),
+            Demand::AnyPlace => lowering.other_use_weight(),
+        },
+        hint: Hint::None,
+    };
+    if source.writes() {
+        if add_def_accesses(lowering, operands, operand, value) == step.late() {
+            use_.from = step.late();
         }
-        for (index, mention) in mentions.iter().enumerate() {
-            if let Some(host) = mention.host {
-                self.problem.bindings[first + index] = self.problem.bindings[first + host];
-            }
+        use_.to = step.end();
+    } else {
+        let read_at = if operand.is_late_use() { step.late() } else { step.early() };
+        // What a `new` use reads is made live by its producer.
+        if !source.new {
+            lowering.add_read(value, source.part, read_at);
         }
+        use_.to = read_at + 1;
     }
 
-    /// Whether each use of the step that needs a register has one to take: if `cautious`, whatever
-    /// the others take.
-    pub(super) fn has_room(&mut self, first_event: usize, cautious: bool) -> bool {
-        let problem = &mut *self.problem;
-        let needy =
-            || self.out.uses[self.first_use..].iter().filter(|(_, found)| found.needs_register);
-        needy().all(|(value, found)| {
-            let (class, mut open) = (problem.classes[*value], found.allowed);
-            for index in first_event..problem.blockers.events.len() {
-                let (at, cause) = problem.blockers.events[index];
-                if (found.from..found.to).contains(&at) {
-                    open &=
-                        !problem.blockers.mask(problem.machine, &problem.registers, class, cause);
-                }
-            }
-            let rivals = needy().filter(|(other, rival)| {
-                cautious && other != value && rival.from < found.to && found.from < rival.to
-            });
-            open.count_ones()
-                > rivals.map(|(other, _)| problem.table(class).worst[problem.classes[*other]]).sum()
-        })
+    let at = if source.writes() || source.new { step.late() } else { step.early() };
+    lowering.problem.bindings.push(Binding::Value { value, part: source.part, at });
+
+    if operand.tie.is_some() {
+        for guest in operands.iter().filter(|other| other.host == Some(position)) {
+            use_.allowed &=
+                lowering.allowed_for_guest(value, source, guest.source, guest.constraint);
+        }
+        if let Some(input) = copied_input(operands, operand) {
+            use_.hint = copy_tied_input(lowering, source, value, input);
+        }
     }
+    lowering.add_use(value, use_);
+}
+
+/// Tells liveness of an operand that writes. Returns the first point at which it needs its place.
+fn add_def_accesses(
+    lowering: &mut Lowering,
+    operands: &[StepOperand],
+    def: &StepOperand,
+    value: Value,
+) -> Point {
+    let step = lowering.step;
+    let source = def.source;
+    let reads_old_bits = source.reads() && !source.undef;
+    if reads_old_bits && !source.new {
+        lowering.add_read(value, source.part, step.early());
+    }
+    // An early `mod` is live at the early point by its read, and a write there would hide that read.
+    let starts_early =
+        copied_input(operands, def).is_some() || (def.timing == Timing::Early && !reads_old_bits);
+    let written_at = if starts_early { step.early() } else { step.late() };
+    let old_bits = lowering.add_write(value, def, written_at, source.rest);
+    // Even a dead def holds its place while the other defs and the clobbers write.
+    lowering.add_read(value, source.part, step.late());
+
+    if starts_early {
+        step.early()
+    } else if source.reads() || def.tie.is_some() {
+        // It is updated in place.
+        lowering.add_read(value, source.part, step.early());
+        step.early()
+    } else if old_bits == OldBits::Kept {
+        step.early()
+    } else {
+        step.late()
+    }
+}
+
+/// Copies a tied input into the place of its def, and returns the def's hint.
+fn copy_tied_input(lowering: &mut Lowering, def: &Operand, value: Value, input: &Operand) -> Hint {
+    let step = lowering.step;
+    let Some(input_value) = input.value() else { return Hint::None };
+    if input.undef {
+        return Hint::None;
+    }
+    let to = Binding::Value { value, part: def.part, at: step.early() };
+    copies::copy_in(lowering, input_value, input, to);
+    lowering.add_affinity(def, input);
+    Hint::Value { part: def.part, other: input_value, other_part: input.part, at: step.entry() }
 }
