@@ -3,13 +3,12 @@
 //! A *step* is what runs without a break: one instruction, or one packet of them. Steps are
 //! numbered through the whole function in block order, and each has four *points*:
 //!
-//! ```text
-//!    entry          early            late           exit
-//!  ^       ^     uses read,       defs write,    ^
-//!  |       |  early defs write  clobbers strike  |
-//!  |       the copies into operands              the copies out of operands
-//!  other moves
-//! ```
+//! | Point | The moves just before it | What happens at it |
+//! |---|---|---|
+//! | entry | Those between the parts of a split range | The copies into operands read. |
+//! | early | The same, and the copies into operands | Uses read, and early defs write. |
+//! | late | None | Late uses read, defs write, and clobbers strike. |
+//! | exit | The copies out of operands | Those copies have written. |
 //!
 //! Where a value is said to be at a point, it is there after the moves before that point.
 

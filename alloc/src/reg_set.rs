@@ -3,7 +3,8 @@
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
 index_vec::define_index_type! {
-    /// A register's position in the allocation order of a class. It means nothing without the class.
+    /// A register's position in the allocation order of a class. It means nothing without the
+    /// class.
     pub struct RegIndex = usize;
     DISABLE_MAX_INDEX_CHECK = true;
 }

@@ -50,14 +50,17 @@ mod tests {
         #![proptest_config(testing::seeded())]
 
         #[test]
-        fn agrees_with_relabelling(merges in prop::collection::vec((0..12usize, 0..12usize), 0..16)) {
+        fn agrees_with_relabelling(
+            merges in prop::collection::vec((0..12usize, 0..12usize), 0..16),
+        ) {
             let mut sets = UnionFind::new(12);
             let mut labels: Vec<Value> = (0..12).map(Value::new).collect();
             for (a, b) in merges {
                 let leader = sets.leader(Value::new(a));
                 let absorbed = sets.leader(Value::new(b));
                 sets.absorb(leader, absorbed);
-                labels = labels.iter().map(|&l| if l == labels[b] { labels[a] } else { l }).collect();
+                labels =
+                    labels.iter().map(|&l| if l == labels[b] { labels[a] } else { l }).collect();
             }
             prop_assert_eq!(sets.into_leaders((0..12).map(Value::new)).raw, labels);
         }

@@ -206,17 +206,28 @@ mod tests {
                 for &holder in &present {
                     let (other, other_index) = &attempts[holder];
                     let reg = registers.classes[other.class].regs[*other_index];
-                    if table.conflicts(&machine, range.lanes(), reg, other.lanes()).contains(*index) {
-                        let is_live = |range: &LiveRange, at| segment_at(&range.segments, Point::new(at)).is_some();
-                        let shared = (0..END).filter(|&at| is_live(range, at) && is_live(other, at));
+                    if table.conflicts(&machine, range.lanes(), reg, other.lanes()).contains(*index)
+                    {
+                        let is_live = |range: &LiveRange, at| {
+                            segment_at(&range.segments, Point::new(at)).is_some()
+                        };
+                        let shared =
+                            (0..END).filter(|&at| is_live(range, at) && is_live(other, at));
                         expected.extend(shared.map(|at| (holder, at)));
                     }
                 }
                 let mut found = BTreeSet::new();
-                let _ = matrix.for_each_interference(table, *index, range, |Interference { span, holder }| {
-                    found.extend((span.from.index()..span.to.index()).map(|at| (holder.index(), at)));
-                    ControlFlow::Continue(())
-                });
+                let _ = matrix.for_each_interference(
+                    table,
+                    *index,
+                    range,
+                    |Interference { span, holder }| {
+                        found.extend(
+                            (span.from.index()..span.to.index()).map(|at| (holder.index(), at)),
+                        );
+                        ControlFlow::Continue(())
+                    },
+                );
                 prop_assert_eq!(&found, &expected);
                 prop_assert_eq!(matrix.is_free(table, *index, range), expected.is_empty());
                 for segment in &range.segments {

@@ -1,7 +1,12 @@
 //! The greedy allocator, after the design of LLVM's `RAGreedy` (`RegAllocGreedy.cpp`).
 //!
-//! It starts with one [live range](crate::live_range) for each set of coalesced values. Ranges come
-//! off a priority [`queue`], the longest first, and each goes down this list until a step succeeds:
+//! It starts with one [live range](crate::live_range) for each set of values that the
+//! [front end](crate::problem) has coalesced, which are values that moves join and that are never
+//! live at once. The front end also lists the *fixed interference*: where clobbers and fixed
+//! operands take registers for good.
+//!
+//! Ranges come off a priority [`queue`], the longest first, and each goes down this list until a
+//! step succeeds:
 //!
 //! | Step | Module | In LLVM |
 //! |---|---|---|
@@ -14,6 +19,12 @@
 //! The parts of a split go on the queue as new ranges. There is no step that spills: splitting
 //! parts the uses from the stretches between them, a stretch that is left without a register is on
 //! the stack, and [`crate::rewrite`] adds the stores and reloads.
+//!
+//! For example, take a value that is defined, lives across a call that clobbers every register, and
+//! is then read in a loop. No register is free for all of it, and a clobber can't be evicted, so it
+//! waits. At its second turn, the loop is split off as a region, and gets a register. The rest
+//! still crosses the call, and is split again, into the def, which gets a register, and a stretch
+//! with no use, which gets none. The result is a store after the def and a reload before the loop.
 //!
 //! Splitting ends at *minimal* ranges, which span one use that needs a register. Such a range may
 //! evict any range that is not minimal. If minimal ones hold every register that it could take,

@@ -132,6 +132,6 @@ mod tests {
 
         assert!(try_recolor(&mut state, ids[2]));
         let registers: Vec<_> = ids.iter().map(|&id| state.ranges[id].register).collect();
-        assert_eq!(registers, [3, 2, 0].map(|index| Some(RegIndex::new(index))));
+        assert_eq!(registers, [2, 3, 0].map(|index| Some(RegIndex::new(index))));
     }
 }

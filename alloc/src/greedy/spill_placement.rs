@@ -208,7 +208,8 @@ impl SpillPlacement {
         self.saving()
     }
 
-    /// How much more is saved with this node in the register than on the stack, as the others stand.
+    /// How much more is saved with this node in the register than on the stack, as the others
+    /// stand.
     fn gain_from_register(&self, node: &Node) -> f32 {
         let mut pull = 0.0;
         for link in &node.links {
@@ -291,7 +292,8 @@ mod tests {
             let mut placement = SpillPlacement::new(&function);
             let bundles = edge_bundles(&function).raw;
             for constraints in ranges {
-                let is_biased = |&at: &usize| matches!(constraints[at], BlockConstraint::Biased { .. });
+                let is_biased =
+                    |&at: &usize| matches!(constraints[at], BlockConstraint::Biased { .. });
                 let seeds = (0..bundles.len()).filter(is_biased);
                 placement.grow(function.blocks.indices(), seeds, |at| constraints[at]);
                 let saving = placement.settle();

@@ -1,4 +1,5 @@
-//! An interval, which is the stretch of a live range between two points, and where it is best split.
+//! An interval, which is the stretch of a live range between two points, and where it is best
+//! split.
 //!
 //! To split an interval copies nothing: its end moves forward, and the rest of the live range is
 //! queued as a new interval. No split point lies inside a use.
@@ -199,11 +200,16 @@ mod tests {
             from in 0..40usize,
             to in 0..40usize,
         ) {
-            let [first, second] =
-                [&a, &b].map(|segments| LiveRangeRef { class: ClassId::new(0), segments, uses: &[] });
+            let [first, second] = [&a, &b].map(|segments| LiveRangeRef {
+                class: ClassId::new(0),
+                segments,
+                uses: &[],
+            });
             let late = Interval::new(&first, RangeId::new(0), Point::new(from));
-            let early = Interval::new(&second, RangeId::new(1), Point::START).ending_at(Point::new(to));
-            let in_both = |&at: &Point| segment_at(&a, at).is_some() && segment_at(&b, at).is_some();
+            let early =
+                Interval::new(&second, RangeId::new(1), Point::START).ending_at(Point::new(to));
+            let in_both =
+                |&at: &Point| segment_at(&a, at).is_some() && segment_at(&b, at).is_some();
             prop_assert_eq!(late.first_overlap(&early), (from..to).map(Point::new).find(in_both));
         }
     }

@@ -98,8 +98,10 @@ mod tests {
                 .map(|segments| LiveRangeRef { class: ClassId::new(0), segments, uses: &[] })
                 .collect();
             let mut queue = Unhandled::new(&ranges);
-            let mut model: BTreeSet<Start> =
-                ranges.iter_enumerated().map(|(id, range)| Start { from: range.start(), id }).collect();
+            let mut model: BTreeSet<Start> = ranges
+                .iter_enumerated()
+                .map(|(id, range)| Start { from: range.start(), id })
+                .collect();
             let mut taken = Vec::new();
             let mut changes = changes.into_iter();
             while let Some(expected) = model.pop_first() {

@@ -66,7 +66,8 @@ proptest! {
                 let owners = parts.iter().filter(|part| is_live(part, point)).count();
                 let expected = usize::from(is_live(&whole, point));
                 // Only the rest of a step that a span cuts may go to no part.
-                prop_assert!(owners == expected || (owners == 0 && !point.is_between_instructions()));
+                let is_skipped = owners == 0 && !point.is_between_instructions();
+                prop_assert!(owners == expected || is_skipped);
             }
             prop_assert_eq!(parts.iter().map(|part| part.uses.len()).sum::<usize>(), uses.len());
             for part in &parts {

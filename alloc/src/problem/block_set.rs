@@ -49,7 +49,9 @@ mod tests {
 
         /// A number is inserted, and `None` pops.
         #[test]
-        fn agrees_with_a_tree_set(actions in prop::collection::vec(prop::option::of(0..200usize), 0..60)) {
+        fn agrees_with_a_tree_set(
+            actions in prop::collection::vec(prop::option::of(0..200usize), 0..60),
+        ) {
             let mut set = BlockSet::new(200);
             let mut model = BTreeSet::new();
             for action in actions {

@@ -144,8 +144,11 @@ mod tests {
             }
             for (a, b, _) in pairs {
                 let [a, b] = [a, b].map(|value| sets.leader(Value::new(value)));
-                let meets_b = |x: &Segment| sets.segments(&table, b).iter().any(|y| x.span().overlaps(y.span()));
-                prop_assert!(a == b || classes[a] != classes[b] || sets.segments(&table, a).iter().any(meets_b));
+                let meets_b = |x: &Segment| {
+                    sets.segments(&table, b).iter().any(|y| x.span().overlaps(y.span()))
+                };
+                let do_overlap = sets.segments(&table, a).iter().any(meets_b);
+                prop_assert!(a == b || classes[a] != classes[b] || do_overlap);
             }
         }
     }

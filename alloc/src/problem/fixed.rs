@@ -291,7 +291,8 @@ mod tests {
             reserved in prop::collection::vec((0..160usize, 0..40usize, 0..3usize), 0..100),
             live in segments(160),
         ) {
-            let case = testing::case(&format!("entry:\n op def v0:int\n{} ret", " op\n".repeat(38)));
+            let case =
+                testing::case(&format!("entry:\n op def v0:int\n{} ret", " op\n".repeat(38)));
             let registers = Registers::of(&case.machine);
             let class = case.function.values[0];
             let table = &registers.classes[class];
@@ -306,7 +307,12 @@ mod tests {
                     conflicts.push((at, index));
                 }
             }
-            fixed.index(&case.machine, &registers, &case.function.values, &Layout::new(&case.function));
+            fixed.index(
+                &case.machine,
+                &registers,
+                &case.function.values,
+                &Layout::new(&case.function),
+            );
             conflicts.sort_unstable();
 
             let denied: RegSet = conflicts.iter().map(|&(_, index)| index).collect();

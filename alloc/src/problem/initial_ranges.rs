@@ -1,5 +1,5 @@
-//! The live ranges that an algorithm starts from: one for each coalesced set, or one for each value.
-//! Together they hold every segment and every use of the problem once.
+//! The live ranges that an algorithm starts from: one for each coalesced set, or one for each
+//! value. Together they hold every segment and every use of the problem once.
 
 use regproof_ir::Value;
 

@@ -60,6 +60,7 @@ impl Places<'_> {
 
     /// Whether a place lies in the spill slot of a value.
     pub fn is_in_slot_of(self, place: Place, value: Value) -> bool {
-        matches!(place, Place::SpillSlot { leader, .. } if leader == self.problem.coalesced.leader(value))
+        let Place::SpillSlot { leader, .. } = place else { return false };
+        leader == self.problem.coalesced.leader(value)
     }
 }

@@ -95,7 +95,8 @@ mod tests {
 
     const STEPS: usize = 12;
 
-    /// Straight-line code with a value for each of these: its def's step, its length, and its width.
+    /// Straight-line code with a value for each of these: its def's step, its length, and its
+    /// width.
     fn blocks(lives: &[(usize, usize, bool)]) -> String {
         let mut operands = vec![Vec::new(); 2 * STEPS];
         for (value, &(def, length, is_wide)) in lives.iter().enumerate() {
@@ -126,8 +127,11 @@ mod tests {
                 other => panic!("{other:?} is no slot"),
             };
 
-            let live_at = |at| values().filter(|&value| problem.live_lanes(value, Point::new(at)) != 0).collect();
-            let live_sets: Vec<Vec<Value>> = (0..problem.layout.end().index()).map(live_at).collect();
+            let live_at = |at| {
+                values().filter(|&value| problem.live_lanes(value, Point::new(at)) != 0).collect()
+            };
+            let live_sets: Vec<Vec<Value>> =
+                (0..problem.layout.end().index()).map(live_at).collect();
             for live in &live_sets {
                 let mut taken: Vec<Slot> = live.iter().copied().map(slot).collect();
                 taken.sort_unstable();
@@ -137,8 +141,12 @@ mod tests {
             }
             for bytes in [4, 8] {
                 let has_width = |value: &Value| width(*value) == bytes;
-                let used: std::collections::BTreeSet<Slot> = values().filter(has_width).map(slot).collect();
-                let needed = live_sets.iter().map(|live| live.iter().copied().filter(has_width).count()).max();
+                let used: std::collections::BTreeSet<Slot> =
+                    values().filter(has_width).map(slot).collect();
+                let needed = live_sets
+                    .iter()
+                    .map(|live| live.iter().copied().filter(has_width).count())
+                    .max();
                 prop_assert_eq!(Some(used.len()), needed);
             }
         }

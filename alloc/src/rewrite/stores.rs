@@ -51,7 +51,8 @@ pub fn store_at_defs(
     transfers.append(&mut at_defs);
 }
 
-/// The value that a transfer stores, if it puts lanes of a value at their own bytes of its own slot.
+/// The value that a transfer stores, if it puts lanes of a value at their own bytes of its own
+/// slot.
 #[inline]
 fn stored_value(problem: &Problem, transfer: &Transfer) -> Option<Value> {
     let Place::SpillSlot { leader, offset, .. } = transfer.to else { return None };

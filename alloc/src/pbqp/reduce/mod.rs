@@ -2,8 +2,8 @@
 //!
 //! A node with no, one or two neighbours is removed without loss (R0, R1, R2): the best that it can
 //! do for each of their choices is folded into their costs. When no such node is left, one is
-//! removed by heuristic (RN), and folds nothing. As in graph colouring, that is one which is sure of
-//! a register if there is one, and otherwise the cheapest to spill for its degree.
+//! removed by heuristic (RN), and folds nothing. As in graph colouring, that is one which is sure
+//! of a register if there is one, and otherwise the cheapest to spill for its degree.
 //!
 //! Choices are then made in reverse order of removal, each in the light of those made already. If
 //! RN was never needed, the solution is optimal.

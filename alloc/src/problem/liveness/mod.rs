@@ -4,9 +4,9 @@
 //! an access without passing one that kills it. The segments of a value are the longest stretches
 //! over which the same lanes are live.
 //!
-//! Most values never leave a block, and need no walk. The others are walked in *batches* of up to 64
-//! lanes, with one bit for each: values that are made near one another are mostly live in the same
-//! blocks. A walk touches only the blocks in which something of its batch is live or accessed.
+//! Most values never leave a block, and need no walk. The others are walked in *batches* of up to
+//! 64 lanes, with one bit for each: values that are made near one another are mostly live in the
+//! same blocks. A walk touches only the blocks in which something of its batch is live or accessed.
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Value};

@@ -57,7 +57,8 @@ proptest! {
 
         for value in (0..VALUES).map(Value::new) {
             let own: Vec<Access> = accesses.iter().filter(|x| x.0 == value).map(|x| x.1).collect();
-            let lanes_at = |at| segment_at(&table[value], Point::new(at)).map_or(0, |found| found.lanes);
+            let lanes_at =
+                |at| segment_at(&table[value], Point::new(at)).map_or(0, |found| found.lanes);
             let found: Vec<Lanes> = (0..layout.end().index()).map(lanes_at).collect();
             prop_assert_eq!(found, naive(&function, &layout, &own));
             for pair in table[value].windows(2) {

@@ -65,7 +65,9 @@ fn lower_step<'a>(
 ) -> Result<(), AllocError> {
     let step = lowering.step;
     let insts = lowering.problem.layout.steps[step].clone();
-    if insts.start + 1 == insts.end && simple::applies(lowering.problem, insts.start) {
+    if lowering.problem.layout.is_single_instruction(step)
+        && simple::applies(lowering.problem, insts.start)
+    {
         simple::lower(lowering, insts.start);
         return Ok(());
     }

@@ -185,8 +185,8 @@ fn find_producer(
 }
 
 /// The def in whose place a use is read: the one that it is tied to, or the one that another use of
-/// the same bits is tied to. In `add v1 reuse(1), v0, v0`, both inputs are read from `v1`'s register,
-/// so `v0` needs none of its own.
+/// the same bits is tied to. In `add v1 reuse(1), v0, v0`, both inputs are read from `v1`'s
+/// register, so `v0` needs none of its own.
 fn find_host(operands: &[StepOperand], operand: &StepOperand) -> Option<usize> {
     if operand.source.writes() {
         return None;

@@ -230,7 +230,8 @@ fn add_def_accesses(
     if reads_old_bits && !source.new {
         lowering.add_read(value, source.part, step.early());
     }
-    // An early `mod` is live at the early point by its read, and a write there would hide that read.
+    // An early `mod` is live at the early point by its read, and a write there would hide that
+    // read.
     let starts_early =
         copied_input(operands, def).is_some() || (def.timing == Timing::Early && !reads_old_bits);
     let written_at = if starts_early { step.early() } else { step.late() };

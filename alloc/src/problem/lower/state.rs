@@ -83,7 +83,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
         }
     }
 
-    /// Drops all that has been listed since. A value made for an `undef` use stays, but is never live.
+    /// Drops all that has been listed since. A value made for an `undef` use stays, but is never
+    /// live.
     pub fn roll_back(&mut self, checkpoint: Checkpoint) {
         self.out.accesses.truncate(checkpoint.accesses);
         self.out.writes.truncate(checkpoint.writes);

@@ -111,7 +111,8 @@ impl<'a> Resolver<'a> {
     /// Sets aside the source of one move of a cycle, when no move is ready.
     fn break_cycle(&mut self, busy_after: &dyn Fn() -> UnitSet) -> Result<(), AllocError> {
         let machine = self.machine;
-        // Every move waits for another. So a walk of as many hops as there are moves ends in a cycle.
+        // Every move waits for another. So a walk of as many hops as there are moves ends in a
+        // cycle.
         let mut position = 0;
         for _ in 0..self.pending.len() {
             position = self.reader_of_destination(position).expect("no move is ready");

@@ -3,7 +3,8 @@
 //! Each spilled value that can be repeated gets a trial. Every reload is planned as a repeat of the
 //! defs of the lanes that it loads ([`plan`]). If all reloads have a plan, the stores can go too,
 //! which may pay for plans that cost more than their reloads. Otherwise only the plans that are
-//! cheaper are kept. In the end, defs and repeats whose result nothing reads are deleted ([`dead`]).
+//! cheaper are kept. In the end, defs and repeats whose result nothing reads are deleted
+//! ([`dead`]).
 
 mod dead;
 mod plan;

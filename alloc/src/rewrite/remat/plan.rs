@@ -103,8 +103,8 @@ impl Planner<'_> {
         self.places.problem.function.insts[inst].operands.iter().find(|operand| operand.writes())
     }
 
-    /// Adds a repeat of `id` into `destination`, after those of its inputs. `chain` holds the values
-    /// that are being repeated, the last of which `id` defines.
+    /// Adds a repeat of `id` into `destination`, after those of its inputs. `chain` holds the
+    /// values that are being repeated, the last of which `id` defines.
     fn repeat(
         &self,
         plan: &mut Plan,
@@ -203,7 +203,8 @@ impl Planner<'_> {
         Some(reg)
     }
 
-    /// If an input is never written while the chain's values live, it is still what their defs read.
+    /// If an input is never written while the chain's values live, it is still what their defs
+    /// read.
     fn may_have_changed(&self, input: Value, gap: Gap, chain: &[Value]) -> bool {
         let problem = self.places.problem;
         let after = gap.after(problem);

@@ -29,7 +29,8 @@ impl Reads {
                 reads.add(value, at);
             }
         }
-        // A copy or an edge that moves nothing still hands the value on, in its register or its slot.
+        // A copy or an edge that moves nothing still hands the value on, in its register or its
+        // slot.
         for copy in &problem.copies {
             if let Binding::Value { value, at, .. } = copy.from
                 && places.of_binding(copy.to) == places.of_binding(copy.from)
