@@ -7,85 +7,11 @@ use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{BlockId, EditId, Function, InstId, Machine, Reg};
-
-/// A range of bytes in the frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot {
-    /// The first byte.
-    pub offset: u32,
-    /// The width.
-    pub bytes: u16,
-}
-
-/// Where an operand is. It is as wide as the operand: a part is in a sub-register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Location {
-    /// Nowhere, which is right only in a deleted instruction.
-    None,
-    /// In a register, or in a fixed stack slot that the machine names as one.
-    Reg(Reg),
-    /// In the frame.
-    Slot(Slot),
-}
-
-/// The form that an allocator chose for an instruction.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Form {
-    /// Unchanged.
-    #[default]
-    AsWritten,
-    /// The two commuting uses have traded constraints. Locations stay in the written order.
-    Commuted,
-    /// `reuse` no longer binds.
-    ThreeAddress,
-    /// One `fold` operand, or one tied pair of them, is in memory.
-    Folded,
-    /// Commuted, then folded.
-    CommutedFolded,
-    /// Removed.
-    Deleted,
-}
-
-/// How a load fills the bytes that its source lacks.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Extend {
-    /// With zeros.
-    Zext,
-    /// With copies of the sign, which the oracles take to equal no value.
-    Sext,
-}
+use crate::function::Function;
+use crate::ids::{BlockId, EditId, InstId, Reg};
+use crate::inst::{Form, Inst};
+use crate::location::{Extend, Location};
+use crate::machine::{Machine, UnitSet};
 
 /// A move, a spill or a reload.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,49 +73,15 @@ pub struct Allocation {
     pub saves: Vec<Reg>,
 }
 
-/// An allocation that does not fit its function or its machine.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages say it")]
-pub enum Malformed {
-    #[error("it covers {found} instructions, but the function has {expected}")]
-    InstCount { expected: usize, found: usize },
-    #[error("it gives {found} locations for {inst}, which has {expected} operands")]
-    OperandCount { inst: InstId, expected: usize, found: usize },
-    #[error("it names {0}, which the machine does not have")]
-    NoSuchRegister(Reg),
-    #[error("{0} stands at a point that the function does not have")]
-    NoSuchPoint(EditId),
-    #[error("{0} repeats an instruction that the function does not have")]
-    NoSuchInst(EditId),
-}
-
-impl Slot {
-    /// The byte after the last.
-    pub fn end(self) -> u64 {
-        u64::from(self.offset) + u64::from(self.bytes)
-    }
-}
-
-impl Location {
-    /// The register, if it is one.
-    pub fn reg(self) -> Option<Reg> {
+impl Point {
+    /// The key by which the text format sorts edits: the instruction whose line the edit stands
+    /// next to, and its rank there.
+    pub(crate) fn text_order(self, function: &Function) -> (InstId, u64) {
         match self {
-            Location::Reg(reg) => Some(reg),
-            _ => None,
+            Point::Before(inst) => (inst, 0),
+            Point::Past(block) => (function.blocks[block].terminator(), 1),
+            Point::Edge(block, succ) => (function.blocks[block].terminator(), 2 + u64::from(succ)),
         }
-    }
-}
-
-impl Form {
-    /// Whether the commuting uses have traded constraints.
-    pub fn is_commuted(self) -> bool {
-        matches!(self, Form::Commuted | Form::CommutedFolded)
-    }
-
-    /// Whether a `fold` operand may be in memory.
-    pub fn is_folded(self) -> bool {
-        matches!(self, Form::Folded | Form::CommutedFolded)
     }
 }
 
@@ -204,12 +96,8 @@ impl Move {
 impl Allocation {
     /// An allocation of `function` with every operand nowhere, to be filled in.
     pub fn new(function: &Function) -> Self {
-        let nowhere = |inst: &crate::Inst| match inst.operands.len() {
-            len @ ..=4 => SmallVec::from_buf_and_len([Location::None; 4], len),
-            len => SmallVec::from_vec(vec![Location::None; len]),
-        };
         Self {
-            locations: function.insts.iter().map(nowhere).collect(),
+            locations: function.insts.iter().map(unplaced_operands).collect(),
             forms: index_vec::index_vec![Form::AsWritten; function.insts.len()],
             ..Self::default()
         }
@@ -221,82 +109,72 @@ impl Allocation {
         self.edits.push((point, Edit::Move(Move::new(to, from))));
     }
 
-    /// Checks that every id in the allocation names something, and that no table is short.
-    pub fn check_shape(&self, machine: &Machine, function: &Function) -> Result<(), Malformed> {
-        let expected = function.insts.len();
-        for found in [self.locations.len(), self.forms.len()] {
-            if found != expected {
-                return Err(Malformed::InstCount { expected, found });
-            }
-        }
-        let register = |reg: Reg| match machine.registers().get(reg) {
-            Some(_) => Ok(()),
-            None => Err(Malformed::NoSuchRegister(reg)),
-        };
-        let operands = |inst: InstId, locations: &[Location]| {
-            let (expected, found) = (function.insts[inst].operands.len(), locations.len());
-            if expected != found {
-                return Err(Malformed::OperandCount { inst, expected, found });
-            }
-            locations.iter().filter_map(|location| location.reg()).try_for_each(register)
-        };
-        for (inst, locations) in self.locations.iter_enumerated() {
-            operands(inst, locations)?;
-        }
-        for (id, (point, edit)) in self.edits.iter_enumerated() {
-            let exists = match *point {
-                Point::Before(inst) => inst < function.insts.len(),
-                Point::Past(block) => block < function.blocks.len(),
-                Point::Edge(block, index) => {
-                    function.blocks.get(block).is_some_and(|b| (index as usize) < b.succs.len())
-                }
-            };
-            if !exists {
-                return Err(Malformed::NoSuchPoint(id));
-            }
-            match edit {
-                Edit::Move(edit) => {
-                    let ends = edit.to.reg().into_iter().chain(edit.from.reg());
-                    ends.chain(edit.via.iter().copied()).try_for_each(register)?;
-                }
-                Edit::Remat(edit) if edit.inst >= expected => {
-                    return Err(Malformed::NoSuchInst(id));
-                }
-                Edit::Remat(edit) => operands(edit.inst, &edit.locations)?,
-            }
-        }
-        self.saves.iter().copied().try_for_each(register)
-    }
-
     /// Fills [`Allocation::saves`] with each callee-saved register that the allocated code writes.
     pub fn save_what_is_written(&mut self, machine: &Machine, function: &Function) {
         let Some(convention) = function.convention else { return };
-        let mut written = crate::UnitSet::default();
-        let mut run = |inst: &crate::Inst, locations: &[Location]| {
-            let defs = inst.operands.iter().zip(locations).filter(|(operand, _)| operand.writes());
-            for reg in defs.filter_map(|(_, location)| location.reg()) {
-                written |= machine[reg].footprint;
-            }
-            written |= machine.clobbered_by(inst);
-        };
-        for (id, inst) in function.insts.iter_enumerated() {
-            if self.forms[id] != Form::Deleted {
-                run(inst, &self.locations[id]);
+        let written = self.written_units(machine, function);
+        self.saves.clear();
+        for &reg in &machine[convention].preserved {
+            if machine[reg].units.intersects(&written) {
+                self.saves.push(reg);
             }
         }
-        let mut moved = crate::UnitSet::default();
+    }
+
+    /// The units that the kept instructions and the edits write or destroy.
+    fn written_units(&self, machine: &Machine, function: &Function) -> UnitSet {
+        let mut written = UnitSet::default();
+        for (id, inst) in function.insts.iter_enumerated() {
+            if self.forms[id] != Form::Deleted {
+                add_writes(&mut written, machine, inst, &self.locations[id]);
+            }
+        }
         for (_, edit) in &self.edits {
             match edit {
-                Edit::Remat(remat) => run(&function.insts[remat.inst], &remat.locations),
-                Edit::Move(edit) => {
-                    for &reg in edit.to.reg().iter().chain(&edit.via) {
-                        moved |= machine[reg].footprint;
+                Edit::Remat(remat) => {
+                    add_writes(
+                        &mut written,
+                        machine,
+                        &function.insts[remat.inst],
+                        &remat.locations,
+                    );
+                }
+                Edit::Move(transfer) => {
+                    if let Location::Reg(reg) = transfer.to {
+                        written |= machine[reg].footprint;
+                    }
+                    for &reg in &transfer.via {
+                        written |= machine[reg].footprint;
                     }
                 }
             }
         }
-        written |= moved;
-        let preserved = machine[convention].preserved.iter().copied();
-        self.saves = preserved.filter(|&reg| machine[reg].units.intersects(&written)).collect();
+        written
+    }
+}
+
+/// [`Location::None`] for each operand.
+#[inline]
+fn unplaced_operands(inst: &Inst) -> SmallVec<[Location; 4]> {
+    let count = inst.operands.len();
+    if count <= 4 {
+        // Filling the whole inline buffer takes no loop.
+        SmallVec::from_buf_and_len([Location::None; 4], count)
+    } else {
+        SmallVec::from_vec(vec![Location::None; count])
+    }
+}
+
+/// Adds the units that `inst` writes or destroys when its operands are in `locations`.
+fn add_writes(written: &mut UnitSet, machine: &Machine, inst: &Inst, locations: &[Location]) {
+    for (operand, &location) in inst.operands.iter().zip(locations) {
+        if operand.writes()
+            && let Location::Reg(reg) = location
+        {
+            *written |= machine[reg].footprint;
+        }
+    }
+    if inst.destroys_registers() {
+        *written |= machine.clobbered_by(inst);
     }
 }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Allocation, Features, Function, Machine};
+use crate::allocation::Allocation;
+use crate::features::Features;
+use crate::function::Function;
+use crate::machine::Machine;
 
 /// A register allocator under test.
 ///

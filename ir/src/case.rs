@@ -1,72 +1,21 @@
 //! Cases: a function, its machine, and perhaps an allocation and the verdicts expected of it.
+//!
+//! A case that is read from text or JSON has a valid function, and an allocation that fits it.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::syntax::{self, Problem};
-use crate::{Allocation, Function, Machine, ReadError, Source, text};
-
-/// How one result, of one allocator on one function, was judged.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::EnumIter,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Every oracle asked found it right.
-    Verified,
-    /// The allocation breaks the contract.
-    Wrong,
-    /// The allocator panicked, died or broke its protocol.
-    Crash,
-    /// The allocator did not answer in time.
-    Timeout,
-    /// The allocator refused a function that has an allocation.
-    GaveUp,
-    /// The allocator does not take such a function.
-    Unsupported,
-    /// An oracle could not decide.
-    Unknown,
-    /// The oracles contradict each other, which is a bug of regproof.
-    Disagreement,
-}
-
-impl Verdict {
-    /// Whether it shows a bug.
-    pub fn is_finding(self) -> bool {
-        !matches!(self, Verdict::Verified | Verdict::Unsupported | Verdict::Unknown)
-    }
-}
-
-/// A verdict that a case is known to get.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Expectation {
-    /// The verdict.
-    pub verdict: Verdict,
-    /// The allocator that gets it. With none, it is the verdict on the case's own allocation.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
-    /// For `wrong`, the name of the rule that is broken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub because: Option<String>,
-}
+use crate::allocation::Allocation;
+use crate::build::build_machine;
+use crate::diagnostic::{ReadError, Source};
+use crate::function::Function;
+use crate::machine::Machine;
+use crate::problem::{Cause, Place, Problem};
+use crate::resolve::names;
+use crate::syntax::{self, Declaration, MachineRef, VERSION};
+use crate::text;
+use crate::verdict::Expectation;
 
 /// A function with all that is needed to allocate or verify it.
 #[derive(Clone, Debug)]
@@ -98,18 +47,38 @@ impl Case {
     /// ```
     pub fn from_text(file: &str, text: &str) -> Result<(Self, Source), ReadError> {
         let mut source = Source::new(file, text);
-        let case =
-            text::parse_case(&source.text, &mut source.spans).and_then(syntax::Case::resolve);
-        match case {
+        let stored = text::parse_case(&source.text, &mut source.spans);
+        match stored.and_then(Self::resolve) {
             Ok(case) => Ok((case, source)),
-            Err(problem) => Err(problem.in_text(&source)),
+            Err(problem) => Err(text::locate(problem, &source)),
         }
     }
 
     /// Reads and validates the JSON format.
     pub fn from_json(file: &str, json: &str) -> Result<Self, ReadError> {
-        let case: syntax::Case = syntax::from_json(file, json)?;
-        case.resolve().map_err(|problem: Problem| problem.in_json(file))
+        #[derive(Deserialize)]
+        struct Versioned {
+            regproof: u32,
+        }
+        let json = json.trim_start_matches('\u{feff}');
+        let in_file = |error: serde_json::Error| ReadError::new(file, error);
+        // The version is read first, so that a newer file is not blamed for its newer fields.
+        let Versioned { regproof: version } = serde_json::from_str(json).map_err(in_file)?;
+        if version != VERSION {
+            return Err(ReadError::new(file, Cause::Version(version)));
+        }
+        let stored = serde_json::from_str(json).map_err(in_file)?;
+        Self::resolve(stored).map_err(|problem| problem.in_file(file))
+    }
+
+    fn resolve(stored: syntax::Case) -> Result<Self, Problem> {
+        let machine = resolve_machine(stored.machine, stored.regs)?;
+        let function = stored.function.resolve(&machine)?;
+        let allocation = match stored.allocation {
+            Some(allocation) => Some(allocation.resolve(&machine, &function)?),
+            None => None,
+        };
+        Ok(Self { machine, function, allocation, expect: stored.expect })
     }
 
     /// The case in the `.rp` text format.
@@ -135,7 +104,45 @@ impl Case {
     /// Puts the allocation's edits in the order of the text, which does not change their meaning.
     pub fn sort_edits(&mut self) {
         if let Some(allocation) = &mut self.allocation {
-            allocation.edits.sort_by_key(|(point, _)| syntax::text_order(&self.function, *point));
+            allocation.edits.sort_by_key(|(point, _)| point.text_order(&self.function));
+        }
+    }
+}
+
+fn resolve_machine(stored: MachineRef, limit: Option<u32>) -> Result<Arc<Machine>, Problem> {
+    match stored {
+        MachineRef::Builtin(name) => Machine::builtin(&name, limit).ok_or_else(|| {
+            let cause = names::unknown("machine", &name, Machine::BUILTIN);
+            Problem::new(Place::Word(name), cause)
+        }),
+        MachineRef::Embedded(description) => {
+            Ok(Arc::new(build_machine(Arc::new(description), limit)?))
+        }
+    }
+}
+
+fn describe_machine(machine: &Machine) -> MachineRef {
+    if machine.is_builtin() {
+        return MachineRef::Builtin(machine.name().into());
+    }
+    // A case needs the machine's registers, not the generator's instructions.
+    let mut description = machine.description().clone();
+    description.declarations.retain(|line| !matches!(line, Declaration::Instruction(_)));
+    MachineRef::Embedded(description)
+}
+
+impl From<&Case> for syntax::Case {
+    fn from(case: &Case) -> Self {
+        let Case { machine, function, allocation, expect } = case;
+        Self {
+            regproof: VERSION,
+            machine: describe_machine(machine),
+            regs: machine.register_limit(),
+            expect: expect.clone(),
+            function: syntax::Function::describe(machine, function, false),
+            allocation: allocation
+                .as_ref()
+                .map(|allocation| syntax::Allocation::describe(machine, function, allocation)),
         }
     }
 }

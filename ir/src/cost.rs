@@ -4,7 +4,11 @@
 //! spill or a reload costs 2, each times the frequency of its block. An edge is as frequent as the
 //! less frequent of its ends.
 
-use crate::{Constraint, Function, Location, Machine, Operand, Point};
+use crate::allocation::Point;
+use crate::function::Function;
+use crate::location::Location;
+use crate::machine::Machine;
+use crate::operand::{Constraint, Operand};
 
 /// A transfer between registers.
 pub const MOVE: u64 = 1;
@@ -23,12 +27,13 @@ pub fn is_priced(machine: &Machine, operand: &Operand, location: Location) -> bo
 
 /// How often the edits at a point run.
 pub fn frequency(function: &Function, point: Point) -> u64 {
-    u64::from(match point {
-        Point::Before(inst) => function.blocks[function.block_of(inst)].frequency,
-        Point::Edge(block, index) => {
-            let from = &function.blocks[block];
-            from.frequency.min(function.blocks[from.succs[index as usize].target].frequency)
+    match point {
+        Point::Before(inst) => function.blocks[function.block_of(inst)].frequency.into(),
+        Point::Edge(block, succ) => {
+            let source = &function.blocks[block];
+            let target = &function.blocks[source.succs[succ as usize].target];
+            source.frequency.min(target.frequency).into()
         }
         Point::Past(_) => 0,
-    })
+    }
 }

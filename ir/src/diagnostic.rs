@@ -9,7 +9,7 @@ use codespan_reporting::term;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{BlockId, EditId, InstId};
+use crate::ids::{BlockId, EditId, InstId};
 
 /// A place in a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,12 +53,15 @@ pub struct Label {
     pub text: String,
 }
 
+/// The bytes of a case's text that each site covers.
+pub(crate) type Spans = FxHashMap<Site, Range<usize>>;
+
 /// The text of a case, and where each part of the case stands in it.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
-    pub(crate) spans: FxHashMap<Site, Range<usize>>,
+    pub(crate) spans: Spans,
 }
 
 impl Source {
@@ -80,31 +83,27 @@ impl Source {
 
     /// Draws an error on the text. The first label is the primary one.
     pub fn render(&self, message: &str, labels: &[Label], notes: &[String]) -> String {
-        let marks = labels.iter().filter_map(|label| Some((self.span(label.site)?, &*label.text)));
+        let mut marks = Vec::new();
+        for label in labels {
+            let Some(span) = self.span(label.site) else { continue };
+            let mark =
+                if marks.is_empty() { Mark::primary((), span) } else { Mark::secondary((), span) };
+            marks.push(mark.with_message(&label.text));
+        }
         draw(&self.name, &self.text, message, marks, notes)
     }
 }
 
-fn draw<'a>(
-    name: &str,
-    text: &str,
-    message: &str,
-    marks: impl Iterator<Item = (Range<usize>, &'a str)>,
-    notes: &[String],
-) -> String {
-    let labels = marks.enumerate().map(|(index, (span, text))| {
-        let label =
-            if index == 0 { diagnostic::Label::primary } else { diagnostic::Label::secondary };
-        label((), span).with_message(text)
-    });
-    let diagnostic = Diagnostic::error()
-        .with_message(message)
-        .with_labels_iter(labels)
-        .with_notes(notes.to_vec());
+/// An underlined stretch of the one file that is drawn.
+type Mark = diagnostic::Label<()>;
+
+fn draw(file: &str, text: &str, message: &str, marks: Vec<Mark>, notes: &[String]) -> String {
+    let diagnostic =
+        Diagnostic::error().with_message(message).with_labels(marks).with_notes(notes.to_vec());
     let config = term::Config { chars: term::Chars::ascii(), ..term::Config::default() };
-    match term::emit_into_string(&config, &SimpleFile::new(name, text), &diagnostic) {
+    match term::emit_into_string(&config, &SimpleFile::new(file, text), &diagnostic) {
         Ok(drawn) => drawn.trim_end().to_owned(),
-        Err(_) => format!("error: {name}: {message}"),
+        Err(_) => format!("error: {file}: {message}"),
     }
 }
 
@@ -125,13 +124,18 @@ impl ReadError {
         Self { cause: cause.to_string(), drawn: format!("error: {file}: {cause}") }
     }
 
-    pub(crate) fn at(file: &str, text: &str, span: Range<usize>, cause: String) -> Self {
-        let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
-        if text[start..].lines().next().is_some_and(|line| line.len() > LONGEST_DRAWN_LINE) {
-            let line = text[..start].matches('\n').count() + 1;
-            return Self::new(&format!("{file}:{line}:{}", span.start - start + 1), cause);
+    /// An error drawn on the bytes `span` of a text.
+    pub(crate) fn at(source: &Source, span: Range<usize>, cause: String) -> Self {
+        let text = &source.text;
+        let line_start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default();
+        if line.len() > LONGEST_DRAWN_LINE {
+            let line_number = text[..line_start].matches('\n').count() + 1;
+            let column = span.start - line_start + 1;
+            return Self::new(&format!("{}:{line_number}:{column}", source.name), cause);
         }
-        Self { drawn: draw(file, text, &cause, std::iter::once((span, "")), &[]), cause }
+        let drawn = draw(&source.name, text, &cause, vec![Mark::primary((), span)], &[]);
+        Self { cause, drawn }
     }
 
     /// The cause, without the file or the drawing.
@@ -142,13 +146,31 @@ impl ReadError {
 
 /// `"; did you mean `x`?"` for the candidate nearest to a mistyped name, or nothing if none is near.
 pub fn suggest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> String {
+    // Edit distance takes quadratic time, and a file may hold a word of any length.
     let typed: String = typed.chars().take(64).collect();
-    let scored =
-        candidates.into_iter().map(|name| (strsim::osa_distance(&typed, name.as_ref()), name));
-    match scored.min_by_key(|(distance, _)| *distance) {
-        Some((distance, name)) if distance <= typed.len().div_ceil(3) => {
-            format!("; did you mean `{}`?", name.as_ref())
+    let distance = |name: &S| strsim::osa_distance(&typed, name.as_ref());
+    let most_slips = typed.len().div_ceil(3);
+    match candidates.into_iter().min_by_key(distance) {
+        Some(nearest) if distance(&nearest) <= most_slips => {
+            format!("; did you mean `{}`?", nearest.as_ref())
         }
         _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_near_name_is_suggested() {
+        assert_eq!(suggest("fxied", ["stack", "fixed"]), "; did you mean `fixed`?");
+        assert_eq!(suggest("register", ["stack", "fixed"]), "");
+    }
+
+    #[test]
+    fn a_long_line_is_named_and_not_drawn() {
+        let source = Source::new("f", &format!("a\r\n{}", "b".repeat(LONGEST_DRAWN_LINE + 1)));
+        assert_eq!(ReadError::at(&source, 4..5, "bad".into()).to_string(), "error: f:2:3: bad");
     }
 }

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlockId, Function, Label, Machine, Operand, Site, Source, Var};
+use crate::diagnostic::{Label, Site, Source};
+use crate::function::Function;
+use crate::ids::BlockId;
+use crate::machine::Machine;
+use crate::operand::{Operand, Var};
 
 /// A part of the contract that an allocation can break.
 #[derive(
@@ -61,12 +65,28 @@ pub struct Path(pub Vec<u32>);
 impl Path {
     /// The blocks visited, the entry first.
     pub fn blocks(&self, function: &Function) -> Vec<BlockId> {
-        let mut blocks = vec![BlockId::new(0)];
-        for &choice in &self.0 {
-            let from = blocks[blocks.len() - 1];
-            blocks.push(function.blocks[from].succs[choice as usize].target);
+        let mut block = BlockId::new(0);
+        let mut visited = vec![block];
+        for &succ in &self.0 {
+            block = function.blocks[block].succs[succ as usize].target;
+            visited.push(block);
         }
-        blocks
+        visited
+    }
+
+    /// The labels of the blocks visited. A long path shows only its end, where the fault is.
+    fn describe(&self, function: &Function) -> String {
+        const MOST_SHOWN: usize = 24;
+        let blocks = self.blocks(function);
+        let skipped = blocks.len().saturating_sub(MOST_SHOWN);
+        let mut labels = Vec::new();
+        if skipped > 0 {
+            labels.push("...".into());
+        }
+        for &block in &blocks[skipped..] {
+            labels.push(function.block_name(block));
+        }
+        labels.join(" -> ")
     }
 }
 
@@ -105,18 +125,11 @@ impl Fault {
 
     /// Draws the fault on the text of its case.
     pub fn render(&self, source: &Source, function: &Function) -> String {
-        const SHOWN: usize = 24;
         let mut notes = vec![format!("rule: {}", self.rule)];
-        if let Some(path) = self.path.as_ref().filter(|path| !path.0.is_empty()) {
-            let blocks = path.blocks(function);
-            let skipped = blocks.len().saturating_sub(SHOWN);
-            let names: Vec<_> =
-                blocks[skipped..].iter().map(|&block| function.block_name(block)).collect();
-            notes.push(format!(
-                "path: {}{}",
-                if skipped > 0 { "... -> " } else { "" },
-                names.join(" -> ")
-            ));
+        if let Some(path) = &self.path
+            && !path.0.is_empty()
+        {
+            notes.push(format!("path: {}", path.describe(function)));
         }
         source.render(&self.message, &self.labels, &notes)
     }

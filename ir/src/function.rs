@@ -9,7 +9,10 @@ use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::{BlockId, ClassId, ConventionId, InstId, Machine, Reg, SubReg, Value};
+use crate::ids::{BlockId, ClassId, ConventionId, InstId, Value};
+use crate::inst::Inst;
+use crate::machine::Machine;
+use crate::operand::{Operand, Var};
 
 /// The input of an allocator.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,259 +55,6 @@ pub struct Edge {
     pub args: Vec<Value>,
 }
 
-/// An instruction, and what an allocator may do with it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Inst {
-    /// The mnemonic. Only messages and the identity of constants depend on it.
-    pub opcode: SmolStr,
-    /// The immediate operand.
-    pub immediate: Option<i64>,
-    /// How much the oracles know of the result.
-    pub kind: InstKind,
-    /// The register operands.
-    pub operands: Vec<Operand>,
-    /// Registers that hold rubbish afterwards. No def or late use may share one.
-    pub clobbers: Vec<Reg>,
-    /// A call: all that this convention does not preserve is clobbered, except fixed defs.
-    pub call: Option<ConventionId>,
-    /// Two uses that may trade constraints.
-    pub commute: Option<(usize, usize)>,
-    /// The instruction has a form in which its `reuse` defs take any register of their class.
-    pub three_address: bool,
-    /// The predicate. Each def of a predicated instruction is a `mod` or reuses its old value.
-    pub guard: Option<Guard>,
-    /// The instruction is in one packet with the instruction before it.
-    pub joined: bool,
-}
-
-/// What is known of an instruction's effect.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum InstKind {
-    /// It may have side effects, and must stay.
-    #[default]
-    Opaque,
-    /// It has no side effect, and may be deleted if nothing reads its results.
-    Pure,
-    /// It is pure, has one def, and may be repeated wherever its inputs are to hand. With no
-    /// inputs it is a constant, which its opcode and immediate identify.
-    Remat,
-    /// It defines its immediate, sign-extended to the width of the def, and may be repeated.
-    Constant,
-    /// Its operands are pairs of a def and a use, all copied at once.
-    Copy,
-}
-
-/// The predicate of a predicated instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Guard {
-    /// The use that holds the predicate.
-    pub operand: usize,
-    /// The instruction runs when the predicate is false.
-    pub negated: bool,
-}
-
-/// What an operand names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Var {
-    /// A virtual register.
-    Value(Value),
-    /// A physical register of the unallocated program, such as the flags.
-    Physical(Reg),
-}
-
-/// Whether an operand reads or writes.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Role {
-    /// It reads.
-    Use,
-    /// It writes.
-    Def,
-    /// It reads, then writes the same place.
-    Mod,
-}
-
-/// When an operand reads, or, if it writes, when it writes.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Timing {
-    /// As the instruction starts: the default for uses. An early def shares with no input.
-    Early,
-    /// As it ends: the default for defs. A late use shares with no output.
-    Late,
-}
-
-/// What a write to a part does to the rest.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Rest {
-    /// The rest keeps its bits.
-    #[default]
-    Preserving,
-    /// The rest becomes zero.
-    Zeroing,
-    /// The rest becomes undefined.
-    Undefining,
-}
-
-/// Where an operand may be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Constraint {
-    /// As [`Constraint::Reg`], or in memory.
-    Any,
-    /// In a register of the value's class or, for a part, in that part of one.
-    Reg,
-    /// In a register of this class.
-    Class(ClassId),
-    /// In memory.
-    Stack,
-    /// In this register.
-    Fixed(Reg),
-    /// A def, in the register of the use with this index.
-    Reuse(u16),
-    /// As [`Constraint::Reg`], in a register whose number is below this.
-    Limit(u16),
-}
-
-/// One mention of a register by an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Operand {
-    /// What it names.
-    pub var: Var,
-    /// The part of the value that it touches, if not all.
-    pub part: Option<SubReg>,
-    /// Whether it reads or writes.
-    pub role: Role,
-    /// When.
-    pub timing: Timing,
-    /// Where it may be.
-    pub constraint: Constraint,
-    /// What a write to `part` does to the rest of the value.
-    pub rest: Rest,
-    /// The bits that it reads do not matter.
-    pub undef: bool,
-    /// It may be in memory, in the folded form of the instruction.
-    pub fold: bool,
-    /// It reads what an earlier instruction of the same packet writes.
-    pub new: bool,
-}
-
-impl Operand {
-    /// An operand on all of `value`, with the default timing of its role.
-    pub fn new(role: Role, value: Value, constraint: Constraint) -> Self {
-        Self {
-            var: Var::Value(value),
-            part: None,
-            role,
-            timing: role.default_timing(),
-            constraint,
-            rest: Rest::Preserving,
-            undef: false,
-            fold: false,
-            new: false,
-        }
-    }
-
-    /// An operand on a physical register.
-    pub fn physical(role: Role, reg: Reg) -> Self {
-        Self { var: Var::Physical(reg), ..Self::new(role, Value::new(0), Constraint::Fixed(reg)) }
-    }
-
-    /// The virtual register that it names, if it names one.
-    pub fn value(&self) -> Option<Value> {
-        match self.var {
-            Var::Value(value) => Some(value),
-            Var::Physical(_) => None,
-        }
-    }
-
-    /// Whether it is a use or a mod.
-    pub fn reads(&self) -> bool {
-        self.role != Role::Def
-    }
-
-    /// Whether it is a def or a mod.
-    pub fn writes(&self) -> bool {
-        self.role != Role::Use
-    }
-
-    /// The index of the use whose register it reuses.
-    pub fn reused(&self) -> Option<usize> {
-        match self.constraint {
-            Constraint::Reuse(index) => Some(index.into()),
-            _ => None,
-        }
-    }
-}
-
-impl Role {
-    /// Uses are early and writes are late, unless an operand says otherwise.
-    pub fn default_timing(self) -> Timing {
-        if self == Role::Use { Timing::Early } else { Timing::Late }
-    }
-}
-
-impl Inst {
-    /// An opaque instruction with no clobbers and no other forms.
-    pub fn new(opcode: impl Into<SmolStr>, operands: Vec<Operand>) -> Self {
-        Self { opcode: opcode.into(), operands, ..Self::default() }
-    }
-
-    /// A copy. The operands are pairs of a def and a use.
-    pub fn copy(operands: Vec<Operand>) -> Self {
-        Self { kind: InstKind::Copy, ..Self::new(SmolStr::new_static("copy"), operands) }
-    }
-
-    /// Whether an allocator may repeat it.
-    pub fn is_remat(&self) -> bool {
-        matches!(self.kind, InstKind::Remat | InstKind::Constant)
-    }
-}
-
 impl Block {
     /// The block's instructions, in order.
     pub fn inst_ids(
@@ -340,36 +90,43 @@ impl Function {
 
     /// The label of a block.
     pub fn block_name(&self, block: BlockId) -> SmolStr {
-        self.blocks[block].name.clone().unwrap_or_else(|| block.to_smolstr())
+        match &self.blocks[block].name {
+            Some(name) => name.clone(),
+            None => block.to_smolstr(),
+        }
     }
 
     /// The block that holds an instruction.
     pub fn block_of(&self, inst: InstId) -> BlockId {
+        // Blocks hold the instructions in order, so this is the first that ends after it.
         BlockId::new(self.blocks.raw.partition_point(|block| block.insts.end <= inst))
     }
 
     /// A block's packets. An instruction in no packet is a packet of one.
     pub fn packets(&self, block: BlockId) -> impl Iterator<Item = Range<InstId>> + '_ {
-        let Range { mut start, end } = self.blocks[block].insts.clone();
+        let mut next = self.blocks[block].insts.start;
+        let end = self.blocks[block].insts.end;
         std::iter::from_fn(move || {
-            let first = start;
-            (first < end).then(|| {
-                start += 1;
-                while start < end && self.insts[start].joined {
-                    start += 1;
-                }
-                first..start
-            })
+            if next >= end {
+                return None;
+            }
+            let first = next;
+            next += 1;
+            while next < end && self.insts[next].joined {
+                next += 1;
+            }
+            Some(first..next)
         })
     }
 
     /// The operand, earlier in the packet of `inst`, that writes what the `new` use `operand` reads.
     pub fn producer(&self, mut inst: InstId, operand: &Operand) -> Option<(InstId, usize)> {
-        let produces = |o: &Operand| o.writes() && o.var == operand.var && o.part == operand.part;
         while self.insts[inst].joined && inst > 0 {
             inst -= 1;
-            if let Some(index) = self.insts[inst].operands.iter().position(produces) {
-                return Some((inst, index));
+            for (index, earlier) in self.insts[inst].operands.iter().enumerate() {
+                if earlier.writes() && earlier.var == operand.var && earlier.part == operand.part {
+                    return Some((inst, index));
+                }
             }
         }
         None
@@ -391,5 +148,57 @@ impl Function {
             Some(part) => machine[part].bytes.clone(),
             None => 0..self.var_bytes(machine, operand.var),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::operand::{Constraint, Role};
+
+    fn inst(role: Role, value: usize) -> Inst {
+        Inst::new("op", vec![Operand::new(role, Value::new(value), Constraint::Reg)])
+    }
+
+    fn joined(inst: Inst) -> Inst {
+        Inst { joined: true, ..inst }
+    }
+
+    /// Block 0 holds `def v0` alone. Block 1 holds `def v0`, then a packet of three.
+    fn function() -> Function {
+        let mut function = Function::new("f");
+        function.push_block(vec![], [inst(Role::Def, 0)], vec![]);
+        let insts = [
+            inst(Role::Def, 0),
+            inst(Role::Def, 1),
+            joined(inst(Role::Use, 0)),
+            joined(inst(Role::Use, 1)),
+        ];
+        function.push_block(vec![], insts, vec![]);
+        function
+    }
+
+    #[test]
+    fn each_instruction_is_found_in_its_block() {
+        let function = function();
+        for (id, block) in function.blocks.iter_enumerated() {
+            for inst in block.inst_ids() {
+                assert_eq!(function.block_of(inst), id);
+            }
+        }
+    }
+
+    #[test]
+    fn packets_tile_their_block() {
+        let packets: Vec<_> = function().packets(BlockId::new(1)).collect();
+        assert_eq!(packets, [InstId::new(1)..InstId::new(2), InstId::new(2)..InstId::new(5)]);
+    }
+
+    #[test]
+    fn a_producer_is_sought_only_within_the_packet() {
+        let function = function();
+        let producer = |id| function.producer(InstId::new(id), &function.insts[id].operands[0]);
+        assert_eq!(producer(4), Some((InstId::new(2), 0)));
+        assert_eq!(producer(3), None);
     }
 }

@@ -3,44 +3,65 @@
 //!
 //! This crate holds data and no analysis. Liveness and move logic live with each allocator and
 //! each oracle, so that a verifier never shares a bug with what it verifies.
+//!
+//! To learn the model, read [`machine`], [`operand`], [`inst`], [`function`] and [`allocation`], and
+//! then [`validate`], which says what the oracles may assume of them.
+//!
+//! The rest of the crate reads and writes the model. A file is parsed, by [`text`] or as JSON, into
+//! the stored form of [`syntax`], in which everything has a name. [`build`] makes a machine of that,
+//! and [`resolve`] a function and an allocation. [`describe`] goes the other way.
 
 mod allocation;
 mod allocator;
 #[doc(hidden)]
 pub mod backend;
+mod build;
 mod case;
 pub mod cost;
+mod describe;
 mod diagnostic;
 mod failure;
 mod fault;
 mod features;
 mod function;
 mod ids;
+mod inst;
+mod location;
 mod machine;
+mod operand;
+mod problem;
+mod resolve;
+#[cfg(test)]
+mod seeded;
 #[doc(hidden)]
 pub mod syntax;
+mod template;
+#[cfg(test)]
+mod tests;
 mod text;
 mod validate;
+mod verdict;
 #[doc(hidden)]
 pub mod view;
 
-pub use allocation::{
-    Allocation, Edit, Extend, Form, Location, Malformed, Move, Point, Remat, Slot,
-};
+pub use allocation::{Allocation, Edit, Move, Point, Remat};
 pub use allocator::{AllocError, Allocator};
-pub use case::{Case, Expectation, Verdict};
+pub use case::Case;
 pub use diagnostic::{Label, ReadError, Site, Source, suggest};
 pub use fault::{Fault, Path, Rule, operand_name};
 pub use features::{Feature, Features};
-pub use function::{
-    Block, Constraint, Edge, Function, Guard, Inst, InstKind, Operand, Rest, Role, Timing, Var,
-};
+pub use function::{Block, Edge, Function};
 pub use ids::{BlockId, ClassId, ConventionId, EditId, InstId, Reg, SubReg, Unit, Value};
+pub use inst::{Form, Guard, Inst, InstKind};
+pub use location::{Extend, Location, Slot};
 pub use machine::{
     Class, Convention, ExtendingLoad, Machine, Register, RegisterRef, Span, Spill, SubRegister,
-    Template, TemplateKind, UnitSet,
+    UnitSet,
 };
-pub use validate::{Defect, Invalid};
+pub use operand::{Constraint, Operand, Rest, Role, Timing, Var};
+pub use template::{Template, TemplateKind};
+pub use validate::{Defect, Invalid, Malformed};
+pub use verdict::{Expectation, Verdict};
 
 // `index_vec` names it in every id that a crate defines.
 #[doc(hidden)]

@@ -1,11 +1,12 @@
-//! Questions about how registers overlap.
+//! Questions about how registers overlap. Every answer follows from the registers' spans.
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::{Machine, Span, UnitSet};
-use crate::{ConventionId, Reg, SubReg, Unit};
+use super::span::slice;
+use super::tables::Machine;
+use super::units::UnitSet;
+use crate::ids::{ConventionId, Reg, SubReg, Unit};
+use crate::operand::Rest;
 
 /// Some bytes of a register.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,24 +15,6 @@ pub struct RegisterRef {
     pub reg: Reg,
     /// Its bytes, counted from its lowest.
     pub bytes: Range<u32>,
-}
-
-/// The spans that hold `bytes` of the concatenation of `spans`, with neighbours joined.
-pub(super) fn slice(spans: &[Span], bytes: Range<u32>) -> SmallVec<[Span; 1]> {
-    let mut sliced = SmallVec::<[Span; 1]>::new();
-    let mut base = 0;
-    for span in spans {
-        let (from, to) = (bytes.start.max(base), bytes.end.min(base + span.bytes));
-        if from < to {
-            let start = span.start + from - base;
-            match sliced.last_mut() {
-                Some(last) if last.start + last.bytes == start => last.bytes += to - from,
-                _ => sliced.push(Span { start, bytes: to - from }),
-            }
-        }
-        base += span.bytes;
-    }
-    sliced
 }
 
 impl Machine {
@@ -65,22 +48,32 @@ impl Machine {
     /// `reg` itself, or the register that is this part of it.
     #[inline]
     pub fn part_or_whole(&self, reg: Reg, part: Option<SubReg>) -> Option<Reg> {
-        part.map_or(Some(reg), |part| self.part(reg, part))
+        match part {
+            Some(part) => self.part(reg, part),
+            None => Some(reg),
+        }
     }
 
     /// The same bytes, counted in `target`, if they lie in it in the same order.
     pub fn map_ref(&self, reference: &RegisterRef, target: Reg) -> Option<RegisterRef> {
         let wanted = slice(&self[reference.reg].spans, reference.bytes.clone());
-        let (first, length) = (wanted.first()?.start, reference.bytes.len() as u32);
-        let mut base = 0;
-        for span in &self[target].spans {
-            if (span.start..span.start + span.bytes).contains(&first) {
-                let start = base + first - span.start;
-                let bytes = start..start + length;
-                let same = slice(&self[target].spans, bytes.clone()) == wanted;
-                return same.then_some(RegisterRef { reg: target, bytes });
+        let start = self.offset_in(target, wanted.first()?.start)?;
+        let bytes = start..start + reference.bytes.len() as u32;
+        // The first byte is there, but a tuple may go on with other bytes, or `target` may end.
+        if slice(&self[target].spans, bytes.clone()) != wanted {
+            return None;
+        }
+        Some(RegisterRef { reg: target, bytes })
+    }
+
+    /// Which byte of `reg` lies at `address` in the register space.
+    fn offset_in(&self, reg: Reg, address: u32) -> Option<u32> {
+        let mut offset = 0;
+        for span in &self[reg].spans {
+            if (span.start..span.end()).contains(&address) {
+                return Some(offset + (address - span.start));
             }
-            base += span.bytes;
+            offset += span.bytes;
         }
         None
     }
@@ -93,14 +86,103 @@ impl Machine {
     }
 
     /// What a write to `part` of `reg` does to the other bytes of `reg`, if they all fare alike.
-    pub fn rest_after_write(&self, reg: Reg, part: SubReg) -> Option<crate::Rest> {
+    pub fn rest_after_write(&self, reg: Reg, part: SubReg) -> Option<Rest> {
         let written = &self[self.part(reg, part)?];
         let rest = self[reg].units - written.units;
         if !written.footprint.intersects(&rest) {
-            return Some(crate::Rest::Preserving);
+            return Some(Rest::Preserving);
         }
-        let effect = written.side_effects[0].1;
-        let alike = written.side_effects.iter().all(|(_, other)| *other == effect);
-        (alike && written.footprint.covers(&rest)).then_some(effect)
+        if !written.footprint.covers(&rest) {
+            return None;
+        }
+        debug_assert!(!written.side_effects.is_empty(), "its footprint goes beyond its own units");
+        let (_, effect) = written.side_effects[0];
+        if written.side_effects.iter().any(|&(_, other)| other != effect) {
+            return None;
+        }
+        Some(effect)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machines() -> [std::sync::Arc<Machine>; 3] {
+        Machine::BUILTIN.map(|name| Machine::builtin(name, None).unwrap())
+    }
+
+    /// The address of each byte of a register, lowest byte first.
+    fn addresses(machine: &Machine, reg: Reg) -> Vec<u32> {
+        machine[reg].spans.iter().flat_map(|span| span.start..span.end()).collect()
+    }
+
+    fn select(addresses: &[u32], bytes: Range<u32>) -> Option<&[u32]> {
+        addresses.get(bytes.start as usize..bytes.end as usize)
+    }
+
+    #[test]
+    fn the_units_of_a_register_are_exactly_its_bytes() {
+        for machine in machines() {
+            for (reg, register) in machine.registers.iter_enumerated() {
+                let spans = register.units.iter().map(|unit| machine.units[unit]);
+                let in_units: Vec<u32> = spans.flat_map(|span| span.start..span.end()).collect();
+                let mut own = addresses(&machine, reg);
+                own.sort_unstable();
+                assert_eq!(in_units, own, "{}", register.name);
+            }
+        }
+    }
+
+    #[test]
+    fn registers_alias_exactly_when_their_spans_meet() {
+        for machine in machines() {
+            for (a, first) in machine.registers.iter_enumerated() {
+                for (b, second) in machine.registers.iter_enumerated() {
+                    let meets = |span| second.spans.iter().any(|other| other.overlaps(span));
+                    assert_eq!(machine.alias(a, b), first.spans.iter().copied().any(meets));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_part_is_the_first_register_with_those_bytes() {
+        for machine in machines() {
+            let all: Vec<_> =
+                machine.registers.indices().map(|reg| addresses(&machine, reg)).collect();
+            for (reg, whole) in machine.registers.indices().zip(&all) {
+                for (part, index) in machine.sub_registers.iter_enumerated() {
+                    let wanted = select(whole, index.bytes.clone());
+                    let is_part = |other: &Vec<u32>| other != whole && Some(&other[..]) == wanted;
+                    assert_eq!(machine.part(reg, part), all.iter().position(is_part).map(Reg::new));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_reference_maps_to_the_same_bytes_or_to_none() {
+        for machine in machines() {
+            for (reg, register) in machine.registers.iter_enumerated() {
+                let reference = RegisterRef { reg, bytes: 0..register.bytes };
+                let wanted = addresses(&machine, reg);
+                for target in machine.alias_set(reg) {
+                    let held = addresses(&machine, target);
+                    let expected = held.windows(wanted.len()).position(|run| run == wanted);
+                    let mapped = machine.map_ref(&reference, target);
+                    assert_eq!(mapped.map(|found| found.bytes.start as usize), expected);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_write_to_a_part_treats_the_rest_as_the_machine_says() {
+        let machine = Machine::builtin("x86-64", None).unwrap();
+        let rax = machine.register("rax").unwrap();
+        let rest = |part| machine.rest_after_write(rax, machine.sub_register(part).unwrap());
+        assert_eq!(rest("sub_32bit"), Some(Rest::Zeroing));
+        assert_eq!(rest("sub_16bit"), Some(Rest::Preserving));
     }
 }

@@ -1,4 +1,4 @@
-//! The stored form of an allocation, and how its names become ids.
+//! The stored form of an allocation.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Problem, Trouble, names};
-use crate::{Extend, Form, Function, InstId, Machine, Malformed, Point, ReadError, Site};
+use crate::inst::Form;
+use crate::location::Extend;
 
 /// An allocation. Instructions are numbered from 0 through the whole function, and so are blocks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -98,125 +98,4 @@ pub enum Edit {
         /// A location for each of its operands.
         locations: Vec<Option<Location>>,
     },
-}
-
-/// `width` is what a slot with no size of its own takes.
-fn location(
-    machine: &Machine,
-    found: &Option<Location>,
-    width: Option<u32>,
-) -> Result<crate::Location, Trouble> {
-    Ok(match found {
-        None => crate::Location::None,
-        Some(Location::Register(name)) => crate::Location::Reg(names::register(machine, name)?),
-        Some(Location::Slot(Slot { slot, bytes })) => {
-            let bytes = bytes.or(width.map(|width| width as u16)).ok_or(Trouble::SlotSize)?;
-            crate::Location::Slot(crate::Slot { offset: *slot, bytes })
-        }
-    })
-}
-
-fn operand_location(
-    (machine, function): (&Machine, &Function),
-    inst: InstId,
-    index: usize,
-    found: &Option<Location>,
-) -> Result<crate::Location, Trouble> {
-    let operand = function.insts.get(inst).and_then(|inst| inst.operands.get(index));
-    location(
-        machine,
-        found,
-        Some(operand.map_or(0, |o| function.operand_bytes(machine, o).len() as u32)),
-    )
-}
-
-impl Edit {
-    fn resolve(&self, machine: &Machine, function: &Function) -> Result<crate::Edit, Trouble> {
-        Ok(match self {
-            Edit::Move { to, from, extend, via } => {
-                let width = |other| {
-                    location(machine, other, None).ok().map(|found| machine.location_bytes(found))
-                };
-                // Registers first, so that a mistyped one is blamed rather than the slot's size.
-                for end in [to, from] {
-                    location(machine, end, Some(0))?;
-                }
-                crate::Edit::Move(crate::Move {
-                    to: location(machine, to, width(from))?,
-                    from: location(machine, from, width(to))?,
-                    extend: *extend,
-                    via: names::registers(machine, via)?.into(),
-                })
-            }
-            Edit::Remat { inst, locations } => {
-                let inst = InstId::from_raw(*inst);
-                let locations = locations.iter().enumerate();
-                let locations = locations.map(|(index, found)| {
-                    operand_location((machine, function), inst, index, found)
-                });
-                crate::Edit::Remat(crate::Remat {
-                    inst,
-                    locations: locations.collect::<Result<_, _>>()?,
-                })
-            }
-        })
-    }
-}
-
-impl Allocation {
-    /// Turns names into ids, and checks that the result fits the function. `origin` names the
-    /// allocation's source in errors.
-    pub fn read(
-        &self,
-        origin: &str,
-        machine: &Machine,
-        function: &Function,
-    ) -> Result<crate::Allocation, ReadError> {
-        self.resolve(machine, function).map_err(|problem| problem.in_json(origin))
-    }
-
-    pub(crate) fn resolve(
-        &self,
-        machine: &Machine,
-        function: &Function,
-    ) -> Result<crate::Allocation, Problem> {
-        let mut allocation = crate::Allocation::new(function);
-        allocation.frame = self.frame;
-        allocation.saves =
-            names::registers(machine, &self.saves).map_err(Problem::at(Site::Function))?;
-        allocation.locations.clear();
-        for row in &self.locations {
-            let inst = allocation.locations.next_idx();
-            let row = row.iter().enumerate().map(|(index, found)| {
-                operand_location((machine, function), inst, index, found)
-                    .map_err(Problem::at(Site::Operand(inst, index)))
-            });
-            allocation.locations.push(row.collect::<Result<_, _>>()?);
-        }
-        for (&inst, &form) in &self.forms {
-            let short =
-                Malformed::InstCount { expected: function.insts.len(), found: inst as usize + 1 };
-            let entry = allocation.forms.get_mut(InstId::from_raw(inst));
-            *entry.ok_or(short).map_err(Problem::at(Site::Function))? = form;
-        }
-        for PlacedEdit { at, edit } in &self.edits {
-            let point = match *at {
-                EditAt::Before(inst) => Point::Before(InstId::from_raw(inst)),
-                EditAt::Edge(block, index) => Point::Edge(crate::BlockId::from_raw(block), index),
-                EditAt::Past(block) => Point::Past(crate::BlockId::from_raw(block)),
-            };
-            let site = Site::Edit(allocation.edits.next_idx());
-            allocation
-                .edits
-                .push((point, edit.resolve(machine, function).map_err(Problem::at(site))?));
-        }
-        allocation.check_shape(machine, function).map_err(|malformed| {
-            let site = match malformed {
-                Malformed::NoSuchPoint(edit) | Malformed::NoSuchInst(edit) => Site::Edit(edit),
-                _ => Site::Function,
-            };
-            Problem::at(site)(malformed)
-        })?;
-        Ok(allocation)
-    }
 }

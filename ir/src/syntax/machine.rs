@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use index_vec::IndexVec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::function::Classes;
-use super::{Inst, Place, Problem, Trouble, is_default};
-use crate::{Extend, InstId, Rest, TemplateKind};
+use super::function::{Inst, is_default};
+use crate::location::Extend;
+use crate::operand::Rest;
+use crate::template::TemplateKind;
 
 /// The description of a machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,47 +116,5 @@ impl Machine {
     /// A description with these declarations.
     pub fn new(name: impl Into<SmolStr>, declarations: Vec<Declaration>) -> Self {
         Self { name: name.into(), declarations, spans: Vec::new() }
-    }
-
-    pub(crate) fn blame(&self, index: usize, trouble: Trouble) -> Problem {
-        let place = self.spans.get(index).cloned().map_or(Place::Declaration(index), Place::Bytes);
-        Problem::new(place, trouble)
-    }
-}
-
-impl Template {
-    pub(crate) fn resolve(&self, machine: &crate::Machine) -> Result<crate::Template, Trouble> {
-        let mut classes = Classes::default();
-        for operand in &self.inst.operands {
-            classes.mention(machine, &operand.value, operand.class.as_ref())?;
-        }
-        let mut values = IndexVec::new();
-        for class in classes.found() {
-            values.push(class.ok_or(Trouble::Expected(
-                "values numbered from v0, each with a class".into(),
-                "a gap".into(),
-            ))?);
-        }
-        if self.immediates.is_some_and(|(low, high)| low > high)
-            || self.slots.iter().any(|&slot| slot > 7)
-        {
-            return Err(Trouble::Expected(
-                "`imm(low, high)` in order and slots up to 7".into(),
-                "others".into(),
-            ));
-        }
-        let operands = self.inst.operands.iter().map(|operand| operand.resolve(machine));
-        let mut inst = self.inst.resolve(machine, operands.collect::<Result<_, _>>()?)?;
-        inst.immediate = inst.immediate.or(self.immediates.map(|(low, _)| low));
-        let scope = crate::Function { values, ..crate::Function::default() };
-        scope.validate_inst(machine, &inst, InstId::new(0)).map_err(|invalid| invalid.defect)?;
-        let slots = self.slots.iter().fold(0, |bits, slot| bits | 1 << slot);
-        Ok(crate::Template {
-            kind: self.kind,
-            inst,
-            values: scope.values,
-            immediates: self.immediates,
-            slots,
-        })
     }
 }

@@ -3,20 +3,35 @@
 use std::ops::Range;
 
 use super::line::Line;
-use super::pattern;
-use crate::syntax::{Constraint, Inst, Location, Operand, Problem, Slot, Trouble};
-use crate::{Rest, Role, Timing};
+use super::pattern::name_list;
+use crate::operand::{Rest, Role, Timing};
+use crate::problem::{Cause, Problem};
+use crate::syntax::{Constraint, Inst, Location, Operand, Slot};
 
-/// An instruction, and what only a case or only a machine file may say on its line.
+/// Where an instruction is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Context {
+    /// Its operands may have locations.
+    Case,
+    /// It may have the attributes `imm` and `slots`.
+    MachineFile,
+}
+
+/// An instruction, and what else its line says.
 #[derive(Default)]
-pub struct Parsed {
+pub struct ParsedInst {
     pub inst: Inst,
+    /// The location written for each operand.
     pub locations: Vec<Option<Location>>,
     pub operand_spans: Vec<Range<usize>>,
+    /// The range that `imm` gives.
     pub immediates: Option<(i64, i64)>,
+    /// The issue slots that `slots` gives.
     pub slots: Vec<u8>,
 }
 
+// The words that may come next in three places, to suggest for a slip.
+const ROLE_WORDS: &[&str] = &["use", "def", "mod", "temp", "early", "late"];
 const OPERAND_WORDS: &[&str] = &[
     "any",
     "reg",
@@ -34,21 +49,20 @@ const OPERAND_WORDS: &[&str] = &[
 const ATTRIBUTES: &[&str] =
     &["pure", "remat", "constant", "clobbers", "call", "commute", "three-address", "if", "unless"];
 
-pub fn inst(line: &mut Line, in_machine: bool) -> Result<Parsed, Problem> {
-    let mut parsed = Parsed::default();
+/// Parses `OPCODE OPERAND, .. [ATTRIBUTE, ..]`.
+pub fn parse_inst(line: &mut Line, context: Context) -> Result<ParsedInst, Problem> {
+    let mut parsed = ParsedInst::default();
     parsed.inst.opcode = line.name("an instruction")?;
     while line.at_word() {
         if line.at_number() {
-            once(&mut parsed.inst.immediate, immediate(line)?, "the immediate", line)?;
+            let immediate = parse_immediate(line)?;
+            set_once(line, &mut parsed.inst.immediate, immediate, "the immediate")?;
         } else {
-            let mark = line.mark();
-            parsed.inst.operands.push(operand(line)?);
-            parsed.locations.push(if !in_machine && line.eat("@") {
-                location(line)?
-            } else {
-                None
-            });
-            parsed.operand_spans.push(line.since(mark));
+            let start = line.position();
+            parsed.inst.operands.push(parse_operand(line)?);
+            let has_location = context == Context::Case && line.eat("@");
+            parsed.locations.push(if has_location { parse_location(line)? } else { None });
+            parsed.operand_spans.push(line.span_since(start));
         }
         if !line.eat(",") {
             break;
@@ -56,7 +70,7 @@ pub fn inst(line: &mut Line, in_machine: bool) -> Result<Parsed, Problem> {
     }
     if line.eat("[") {
         while !line.eat("]") {
-            attribute(line, &mut parsed, in_machine)?;
+            parse_attribute(line, context, &mut parsed)?;
             line.eat(",");
         }
     }
@@ -64,37 +78,40 @@ pub fn inst(line: &mut Line, in_machine: bool) -> Result<Parsed, Problem> {
 }
 
 /// A 64-bit pattern may be written signed or unsigned.
-fn immediate(line: &mut Line) -> Result<i64, Problem> {
-    line.number::<u64>().map(|bits| bits as i64).or_else(|_| line.number())
+fn parse_immediate(line: &mut Line) -> Result<i64, Problem> {
+    match line.number::<u64>() {
+        Ok(bits) => Ok(bits.cast_signed()),
+        Err(_) => line.number(),
+    }
 }
 
-fn once<T>(
+/// Sets a field that a line may give only once. `what` names it in the error.
+fn set_once<T>(
+    line: &Line,
     field: &mut Option<T>,
     value: T,
     what: &'static str,
-    line: &Line,
 ) -> Result<(), Problem> {
-    field.replace(value).map_or(Ok(()), |_| Err(line.blame_line(Trouble::Repeated(what))))
+    if field.is_some() {
+        return Err(line.blame(Cause::Repeated(what)));
+    }
+    *field = Some(value);
+    Ok(())
 }
 
-fn operand(line: &mut Line) -> Result<Operand, Problem> {
-    let mut timing = line.keyword();
-    let role = match line.keyword() {
-        Some(role) => role,
-        None if timing.is_none() && line.eat("temp") => {
-            timing = Some(Timing::Early);
-            Role::Def
-        }
-        None => {
-            return Err(line.expected_one_of(
-                "`use`, `def`, `mod` or `temp`",
-                &["use", "def", "mod", "temp", "early", "late"],
-            ));
-        }
+fn parse_operand(line: &mut Line) -> Result<Operand, Problem> {
+    let mut timing: Option<Timing> = line.eat_keyword();
+    let role = if let Some(role) = line.eat_keyword() {
+        role
+    } else if timing.is_none() && line.eat("temp") {
+        timing = Some(Timing::Early);
+        Role::Def
+    } else {
+        return Err(line.expected_one_of("`use`, `def`, `mod` or `temp`", ROLE_WORDS));
     };
     let value = line.name("a value")?;
-    let class = line.eat(":").then(|| line.name("a class")).transpose()?;
-    let part = line.eat(".").then(|| line.name("a sub-register index")).transpose()?;
+    let class = line.name_after(":", "a class")?;
+    let part = line.name_after(".", "a sub-register index")?;
     let mut operand = Operand {
         role,
         value,
@@ -107,10 +124,11 @@ fn operand(line: &mut Line) -> Result<Operand, Problem> {
         fold: false,
         new: false,
     };
-    let mut rest = None;
+    // The remaining words may come in any order.
+    let mut rest: Option<Rest> = None;
     while line.at_word() {
-        if let Some(found) = line.keyword() {
-            once(&mut rest, found, "the effect on the rest of a value", line)?;
+        if let Some(effect) = line.eat_keyword() {
+            set_once(line, &mut rest, effect, "the effect on the rest of a value")?;
         } else if line.eat("undef") {
             operand.undef = true;
         } else if line.eat("fold") {
@@ -118,72 +136,79 @@ fn operand(line: &mut Line) -> Result<Operand, Problem> {
         } else if line.eat("new") {
             operand.new = true;
         } else {
-            once(&mut operand.constraint, constraint(line)?, "an operand's constraint", line)?;
+            let constraint = parse_constraint(line)?;
+            set_once(line, &mut operand.constraint, constraint, "an operand's constraint")?;
         }
     }
     operand.rest = rest.unwrap_or_default();
     Ok(operand)
 }
 
-fn constraint(line: &mut Line) -> Result<Constraint, Problem> {
-    Ok(if line.eat("any") {
-        Constraint::Any
+fn parse_constraint(line: &mut Line) -> Result<Constraint, Problem> {
+    if line.eat("any") {
+        Ok(Constraint::Any)
     } else if line.eat("reg") {
-        Constraint::Reg
+        Ok(Constraint::Reg)
     } else if line.eat("stack") {
-        Constraint::Stack
+        Ok(Constraint::Stack)
     } else if line.eat("fixed") {
-        Constraint::Fixed(line.parenthesized(|line| line.name("a register"))?)
+        Ok(Constraint::Fixed(line.parenthesized(|line| line.name("a register"))?))
     } else if line.eat("class") {
-        Constraint::Class(line.parenthesized(|line| line.name("a class"))?)
+        Ok(Constraint::Class(line.parenthesized(|line| line.name("a class"))?))
     } else if line.eat("reuse") {
-        Constraint::Reuse(line.parenthesized(Line::number)?)
+        Ok(Constraint::Reuse(line.parenthesized(Line::number)?))
     } else if line.eat("limit") {
-        Constraint::Limit(line.parenthesized(Line::number)?)
+        Ok(Constraint::Limit(line.parenthesized(Line::number)?))
     } else {
-        return Err(
-            line.expected_one_of("a constraint, or `,` before the next operand", OPERAND_WORDS)
-        );
-    })
-}
-
-fn attribute(line: &mut Line, parsed: &mut Parsed, in_machine: bool) -> Result<(), Problem> {
-    let inst = &mut parsed.inst;
-    if let Some(kind) = line.keyword() {
-        once(&mut inst.kind, kind, "one of `pure`, `remat` and `constant`", line)
-    } else if line.eat("clobbers") {
-        inst.clobbers.extend(line.parenthesized(|line| pattern::name_list(line, &[]))?);
-        Ok(())
-    } else if line.eat("call") {
-        once(&mut inst.call, line.parenthesized(|line| line.name("a convention"))?, "`call`", line)
-    } else if line.eat("commute") {
-        once(&mut inst.commute, line.pair()?, "`commute`", line)
-    } else if line.eat("three-address") {
-        inst.three_address = true;
-        Ok(())
-    } else if line.eat("if") {
-        once(&mut inst.guard, (line.parenthesized(Line::number)?, false), "the predicate", line)
-    } else if line.eat("unless") {
-        once(&mut inst.guard, (line.parenthesized(Line::number)?, true), "the predicate", line)
-    } else if in_machine && line.eat("imm") {
-        once(&mut parsed.immediates, line.pair()?, "`imm`", line)
-    } else if in_machine && line.eat("slots") {
-        parsed.slots.extend(line.list(Line::number::<u8>)?);
-        Ok(())
-    } else {
-        Err(line.expected_one_of("an attribute or `]`", ATTRIBUTES))
+        Err(line.expected_one_of("a constraint, or `,` before the next operand", OPERAND_WORDS))
     }
 }
 
-pub fn location(line: &mut Line) -> Result<Option<Location>, Problem> {
+fn parse_attribute(
+    line: &mut Line,
+    context: Context,
+    parsed: &mut ParsedInst,
+) -> Result<(), Problem> {
+    let inst = &mut parsed.inst;
+    if let Some(kind) = line.eat_keyword() {
+        set_once(line, &mut inst.kind, kind, "one of `pure`, `remat` and `constant`")?;
+    } else if line.eat("clobbers") {
+        let registers = line.parenthesized(|line| name_list(line, &[]))?;
+        inst.clobbers.extend(registers);
+    } else if line.eat("call") {
+        let convention = line.parenthesized(|line| line.name("a convention"))?;
+        set_once(line, &mut inst.call, convention, "`call`")?;
+    } else if line.eat("commute") {
+        let operands = line.number_pair()?;
+        set_once(line, &mut inst.commute, operands, "`commute`")?;
+    } else if line.eat("three-address") {
+        inst.three_address = true;
+    } else if line.at("if") || line.at("unless") {
+        let negated = line.at("unless");
+        line.expect(if negated { "unless" } else { "if" })?;
+        let operand = line.parenthesized(Line::number)?;
+        set_once(line, &mut inst.guard, (operand, negated), "the predicate")?;
+    } else if context == Context::MachineFile && line.eat("imm") {
+        let range = line.number_pair()?;
+        set_once(line, &mut parsed.immediates, range, "`imm`")?;
+    } else if context == Context::MachineFile && line.eat("slots") {
+        parsed.slots.extend(line.list(Line::number::<u8>)?);
+    } else {
+        return Err(line.expected_one_of("an attribute or `]`", ATTRIBUTES));
+    }
+    Ok(())
+}
+
+/// Parses a register, `slot(OFFSET)`, `slot(OFFSET, BYTES)` or `none`.
+pub fn parse_location(line: &mut Line) -> Result<Option<Location>, Problem> {
     if line.eat("none") {
         Ok(None)
     } else if line.eat("slot") {
-        line.parenthesized(|line| {
-            let slot = line.number()?;
-            let bytes = line.eat(",").then(|| line.number()).transpose()?;
-            Ok(Some(Location::Slot(Slot { slot, bytes })))
-        })
+        line.expect("(")?;
+        let offset = line.number()?;
+        let bytes = line.number_after(",")?;
+        line.expect(")")?;
+        Ok(Some(Location::Slot(Slot { slot: offset, bytes })))
     } else {
         Ok(Some(Location::Register(line.name("a register or `slot(offset)`")?)))
     }

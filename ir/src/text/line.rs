@@ -1,4 +1,7 @@
-//! Tokens, and a cursor over those of one line.
+//! Splits a text into lines of tokens, and gives the parser a cursor over each.
+//!
+//! Of the cursor's methods, those named `at` only look, `eat` takes a token if it is there, and the
+//! others take what they name or fail.
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -6,94 +9,92 @@ use std::str::FromStr;
 use logos::Logos;
 use smol_str::SmolStr;
 
-use crate::syntax::{self, Place, Problem, Trouble, names};
+use super::lexer::TokenKind;
+use crate::diagnostic::suggest;
+use crate::problem::{Cause, Place, Problem};
+use crate::resolve::names;
+use crate::syntax::VERSION;
 
-#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\x0c\u{feff}\u{a0}]+")]
-#[logos(skip(r"(#|//)[^\n]*", allow_greedy = true))]
-enum Token {
-    #[token("\n")]
-    Newline,
-    /// A name or a number. A name may hold `{..}` patterns, and dashes between its letters.
-    #[regex(r"-?([A-Za-z0-9_$]|\{[0-9a-zA-Z.,/]+\})(-?([A-Za-z0-9_$]|\{[0-9a-zA-Z.,/]+\}))*")]
-    Word,
-    #[regex(r#""([^"\\\n]|\\[^\n])*""#)]
-    Quoted,
-    #[regex(r"->|=>|[()\[\]{},:.=@+/]")]
-    Mark,
-}
+/// A message quotes no more of a token than this many characters.
+const LONGEST_QUOTE: usize = 40;
 
-/// Whether `text` can stand in the format without quotes.
-pub fn is_word(text: &str) -> bool {
-    let mut lexer = Token::lexer(text);
-    lexer.next() == Some(Ok(Token::Word)) && lexer.span() == (0..text.len())
-}
-
-pub fn find_word(text: &str, word: &str) -> Option<Range<usize>> {
-    Token::lexer(text).spanned().map(|(_, span)| span).find(|span| text[span.clone()] == *word)
+struct Token {
+    kind: TokenKind,
+    span: Range<usize>,
 }
 
 /// The lines of a text that hold tokens.
 pub struct Lines<'a> {
-    lexer: logos::Lexer<'a, Token>,
+    lexer: logos::Lexer<'a, TokenKind>,
 }
 
 impl<'a> Lines<'a> {
     /// Starts on a text, and reads its version line.
     pub fn new(text: &'a str) -> Result<Self, Problem> {
-        let mut lines = Self { lexer: Token::lexer(text) };
+        let mut lines = Self { lexer: TokenKind::lexer(text) };
         let mut line = lines.require("`regproof 1`")?;
         if !line.eat("regproof") {
             return Err(line.expected("`regproof 1`, the format's version"));
         }
-        match line.number()? {
-            syntax::VERSION => line.end().map(|()| lines),
-            other => Err(line.blame_line(Trouble::Version(other))),
+        let version = line.number()?;
+        if version != VERSION {
+            return Err(line.blame(Cause::Version(version)));
         }
+        line.end()?;
+        Ok(lines)
     }
 
+    /// The next line that is not blank, unless the text ends first.
     pub fn next(&mut self) -> Result<Option<Line<'a>>, Problem> {
-        let text = self.lexer.source();
         let mut tokens = Vec::new();
-        while let Some(token) = self.lexer.next() {
-            let span = self.lexer.span();
-            match token {
-                Ok(Token::Newline) if tokens.is_empty() => {}
-                Ok(Token::Newline) => break,
-                Ok(token) => tokens.push((token, span)),
-                Err(()) => {
-                    let stray = text[span.start..].chars().next().unwrap_or_default();
-                    let trouble = Trouble::Expected(
-                        "a name, a number or punctuation".into(),
-                        format!("{stray:?}"),
-                    );
-                    return Err(Problem::new(
-                        Place::Bytes(span.start..span.start + stray.len_utf8()),
-                        trouble,
-                    ));
-                }
+        while let Some(kind) = self.lexer.next() {
+            match kind {
+                Ok(TokenKind::Newline) if tokens.is_empty() => {}
+                Ok(TokenKind::Newline) => break,
+                Ok(kind) => tokens.push(Token { kind, span: self.lexer.span() }),
+                Err(()) => return Err(self.stray_character()),
             }
         }
-        Ok((!tokens.is_empty()).then_some(Line { text, tokens, next: 0 }))
+        if tokens.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Line { text: self.lexer.source(), tokens, next: 0 }))
     }
 
+    /// The next line. `what` says, if there is none, what it should have held.
     pub fn require(&mut self, what: &str) -> Result<Line<'a>, Problem> {
+        if let Some(line) = self.next()? {
+            return Ok(line);
+        }
         let end = self.lexer.source().trim_end().len();
-        let trouble = || Trouble::Expected(what.into(), "the end of the file".into());
-        self.next()?.ok_or_else(|| Problem::new(Place::Bytes(end..end), trouble()))
+        Err(Problem::new(Place::Bytes(end..end), Cause::expected(what, "the end of the file")))
+    }
+
+    fn stray_character(&self) -> Problem {
+        let start = self.lexer.span().start;
+        let stray = self.lexer.source()[start..].chars().next().unwrap_or_default();
+        let cause = Cause::expected("a name, a number or punctuation", format!("{stray:?}"));
+        Problem::new(Place::Bytes(start..start + stray.len_utf8()), cause)
     }
 }
 
 /// A cursor over one line. Keywords match in any letter case.
 pub struct Line<'a> {
+    /// The whole text, in which the spans of the tokens count.
     text: &'a str,
-    tokens: Vec<(Token, Range<usize>)>,
+    /// There is at least one.
+    tokens: Vec<Token>,
     next: usize,
 }
 
 impl<'a> Line<'a> {
+    fn spelling(&self, token: &Token) -> &'a str {
+        &self.text[token.span.clone()]
+    }
+
+    /// The token that comes after `ahead` others.
     pub fn peek(&self, ahead: usize) -> Option<&'a str> {
-        self.tokens.get(self.next + ahead).map(|(_, span)| &self.text[span.clone()])
+        Some(self.spelling(self.tokens.get(self.next + ahead)?))
     }
 
     pub fn at(&self, keyword: &str) -> bool {
@@ -101,65 +102,79 @@ impl<'a> Line<'a> {
     }
 
     pub fn at_word(&self) -> bool {
-        self.tokens.get(self.next).is_some_and(|(token, _)| *token == Token::Word)
+        self.tokens.get(self.next).is_some_and(|token| token.kind == TokenKind::Word)
     }
 
-    pub fn ends_with(&self, mark: &str) -> bool {
-        self.tokens.last().is_some_and(|(_, span)| self.text[span.clone()] == *mark)
+    pub fn at_number(&self) -> bool {
+        let starts_number = |first: char| first == '-' || first.is_ascii_digit();
+        self.at_word() && self.peek(0).is_some_and(|word| word.starts_with(starts_number))
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.next == self.tokens.len()
+    }
+
+    /// Whether the line starts a block, which only such a line does with its last token.
+    pub fn is_label(&self) -> bool {
+        self.tokens.last().is_some_and(|token| self.spelling(token) == ":")
     }
 
     pub fn eat(&mut self, keyword: &str) -> bool {
         let found = self.at(keyword);
-        self.next += usize::from(found);
+        if found {
+            self.next += 1;
+        }
         found
     }
 
-    pub fn expect(&mut self, keyword: &str) -> Result<(), Problem> {
-        if self.eat(keyword) { Ok(()) } else { Err(self.expected(&format!("`{keyword}`"))) }
-    }
-
     /// Takes the next word if it spells a `T`.
-    pub fn keyword<T: FromStr>(&mut self) -> Option<T> {
+    pub fn eat_keyword<T: FromStr>(&mut self) -> Option<T> {
         let found = names::folded(self.peek(0)?).parse().ok()?;
         self.next += 1;
         Some(found)
     }
 
-    /// Takes a word, or a string in JSON's quotes.
+    pub fn expect(&mut self, keyword: &str) -> Result<(), Problem> {
+        if !self.eat(keyword) {
+            return Err(self.expected(&format!("`{keyword}`")));
+        }
+        Ok(())
+    }
+
+    /// Takes a word, or a string in JSON's quotes. `what` says what it names.
     pub fn name(&mut self, what: &str) -> Result<SmolStr, Problem> {
-        let name = match self.tokens.get(self.next) {
-            Some((Token::Word, span)) => Some(self.text[span.clone()].into()),
-            Some((Token::Quoted, span)) => serde_json::from_str(&self.text[span.clone()]).ok(),
-            _ => None,
+        let Some(token) = self.tokens.get(self.next) else { return Err(self.expected(what)) };
+        let name = match token.kind {
+            TokenKind::Word => self.spelling(token).into(),
+            TokenKind::Quoted => {
+                serde_json::from_str(self.spelling(token)).map_err(|_| self.expected(what))?
+            }
+            TokenKind::Newline | TokenKind::Punctuation => return Err(self.expected(what)),
         };
-        let name = name.ok_or_else(|| self.expected(what))?;
         self.next += 1;
         Ok(name)
     }
 
-    pub fn at_number(&self) -> bool {
-        self.at_word()
-            && self
-                .peek(0)
-                .is_some_and(|word| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
+    /// Takes `keyword` and a name, if the keyword comes next.
+    pub fn name_after(&mut self, keyword: &str, what: &str) -> Result<Option<SmolStr>, Problem> {
+        if self.eat(keyword) { Ok(Some(self.name(what)?)) } else { Ok(None) }
     }
 
-    /// Takes a decimal or `0x` number that fits `T`.
+    /// Takes a decimal or `0x` number that fits `T`. On failure it takes nothing.
     pub fn number<T: TryFrom<i128>>(&mut self) -> Result<T, Problem> {
-        let word = names::folded(self.peek(0).unwrap_or_default());
-        let number = match word.split_once("0x") {
-            Some((sign @ ("" | "-"), digits)) => {
-                i128::from_str_radix(&format!("{sign}{digits}"), 16)
-            }
-            _ => word.parse(),
+        let Some(number) = self.peek(0).and_then(parse_number) else {
+            return Err(self.expected("a number"));
         };
-        let what = if number.is_ok() { "a number in range" } else { "a number" };
-        let number = number
-            .ok()
-            .and_then(|number| T::try_from(number).ok())
-            .ok_or_else(|| self.expected(what))?;
+        let Ok(number) = T::try_from(number) else {
+            return Err(self.expected("a number in range"));
+        };
         self.next += 1;
         Ok(number)
+    }
+
+    /// Takes `keyword` and a number, if the keyword comes next.
+    pub fn number_after<T: TryFrom<i128>>(&mut self, keyword: &str) -> Result<Option<T>, Problem> {
+        if self.eat(keyword) { Ok(Some(self.number()?)) } else { Ok(None) }
     }
 
     /// Takes `(item)`.
@@ -169,14 +184,18 @@ impl<'a> Line<'a> {
     ) -> Result<T, Problem> {
         self.expect("(")?;
         let found = item(self)?;
-        self.expect(")").map(|()| found)
+        self.expect(")")?;
+        Ok(found)
     }
 
     /// Takes `(a, b)`.
-    pub fn pair<T: TryFrom<i128>>(&mut self) -> Result<(T, T), Problem> {
-        self.parenthesized(|line| {
-            Ok((line.number()?, line.expect(",").and_then(|()| line.number())?))
-        })
+    pub fn number_pair<T: TryFrom<i128>>(&mut self) -> Result<(T, T), Problem> {
+        self.expect("(")?;
+        let first = self.number()?;
+        self.expect(",")?;
+        let second = self.number()?;
+        self.expect(")")?;
+        Ok((first, second))
     }
 
     /// Takes `(item, item, ..)`, whose commas are optional.
@@ -193,48 +212,80 @@ impl<'a> Line<'a> {
         Ok(items)
     }
 
-    pub fn is_done(&self) -> bool {
-        self.next == self.tokens.len()
-    }
-
     pub fn end(&self) -> Result<(), Problem> {
-        if self.is_done() { Ok(()) } else { Err(self.expected("the end of the line")) }
+        if !self.at_end() {
+            return Err(self.expected("the end of the line"));
+        }
+        Ok(())
     }
 
-    /// A mark for [`Line::since`].
-    pub fn mark(&self) -> usize {
+    /// The number of tokens taken so far, for [`Line::span_since`].
+    pub fn position(&self) -> usize {
         self.next
     }
 
-    /// The bytes of the tokens taken since `mark`, of which there is at least one.
-    pub fn since(&self, mark: usize) -> Range<usize> {
-        self.tokens[mark].1.start..self.tokens[self.next - 1].1.end
+    /// The bytes of the tokens taken since `position`.
+    pub fn span_since(&self, position: usize) -> Range<usize> {
+        debug_assert!(position < self.next, "at least one token has been taken");
+        self.tokens[position].span.start..self.tokens[self.next - 1].span.end
     }
 
+    /// The bytes of all the line's tokens.
     pub fn span(&self) -> Range<usize> {
-        self.tokens[0].1.start..self.tokens[self.tokens.len() - 1].1.end
+        self.tokens[0].span.start..self.tokens[self.tokens.len() - 1].span.end
     }
 
-    pub fn blame_line(&self, trouble: Trouble) -> Problem {
-        Problem::new(Place::Bytes(self.span()), trouble)
+    /// An error about the whole line.
+    pub fn blame(&self, cause: Cause) -> Problem {
+        Problem::new(Place::Bytes(self.span()), cause)
     }
 
+    /// An error at the next token.
     pub fn expected(&self, what: &str) -> Problem {
         self.expected_one_of(what, &[])
     }
 
     /// An error at the next token, which suggests the nearest of `keywords`.
     pub fn expected_one_of(&self, what: &str, keywords: &[&str]) -> Problem {
-        let (span, found) = match self.tokens.get(self.next) {
-            Some((_, span)) => {
-                let word: String = self.text[span.clone()].chars().take(40).collect();
-                (
-                    span.clone(),
-                    format!("`{word}`{}", crate::suggest(&names::folded(&word), keywords)),
-                )
-            }
-            None => (self.span().end..self.span().end, "the end of the line".into()),
+        let Some(token) = self.tokens.get(self.next) else {
+            let end = self.span().end;
+            let cause = Cause::expected(what, "the end of the line");
+            return Problem::new(Place::Bytes(end..end), cause);
         };
-        Problem::new(Place::Bytes(span), Trouble::Expected(what.into(), found))
+        let word: String = self.spelling(token).chars().take(LONGEST_QUOTE).collect();
+        let hint = suggest(&names::folded(&word), keywords);
+        let cause = Cause::expected(what, format!("`{word}`{hint}"));
+        Problem::new(Place::Bytes(token.span.clone()), cause)
+    }
+}
+
+fn parse_number(word: &str) -> Option<i128> {
+    let word = names::folded(word);
+    if let Some(digits) = word.strip_prefix("0x") {
+        i128::from_str_radix(digits, 16).ok()
+    } else if let Some(digits) = word.strip_prefix("-0x") {
+        i128::from_str_radix(&format!("-{digits}"), 16).ok()
+    } else {
+        word.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_decimal_or_hexadecimal() {
+        let numbers = ["12", "-12", "0x1F", "-0X10", "0x", "1x0", "v1"].map(parse_number);
+        assert_eq!(numbers, [Some(12), Some(-12), Some(31), Some(-16), None, None, None]);
+    }
+
+    #[test]
+    fn a_number_out_of_range_is_not_taken() {
+        let mut line = Lines::new("regproof 1\n\n# note\n300").unwrap().require("a line").unwrap();
+        let problem = line.number::<u8>().unwrap_err();
+        assert_eq!(problem.cause.to_string(), "expected a number in range, found `300`");
+        assert_eq!(line.number::<u16>().unwrap(), 300);
+        assert!(line.at_end());
     }
 }

@@ -2,12 +2,18 @@
 
 use smol_str::SmolStr;
 
+use super::inst::{Context, parse_inst};
 use super::line::{Line, Lines};
-use super::pattern::{name_list, names, zip};
-use crate::syntax::{Declaration, Machine, Problem, Shape, Template, Trouble};
+use super::pattern::{name_list, name_list_after, names, rows};
+use crate::operand::Rest;
+use crate::problem::{Cause, Problem};
+use crate::syntax::{Declaration, Machine, Shape, Template};
 
 const MAX_DECLARATIONS: usize = 20_000;
+/// The most names that a `register` line is read for. A tuple may have fewer, as the builder says.
+const MAX_COLUMNS: usize = 16;
 
+/// The words that start a declaration, to suggest for a slip.
 const KEYWORDS: &[&str] = &[
     "register",
     "subreg",
@@ -35,7 +41,7 @@ pub fn parse_machine(text: &str) -> Result<Machine, Problem> {
     let name = line.name("the machine's name")?;
     line.expect("{")?;
     line.end()?;
-    let machine = body(name, &mut lines)?;
+    let machine = parse_declarations(name, &mut lines)?;
     match lines.next()? {
         Some(line) => Err(line.expected("the end of the file")),
         None => Ok(machine),
@@ -43,120 +49,145 @@ pub fn parse_machine(text: &str) -> Result<Machine, Problem> {
 }
 
 /// Parses declarations up to the closing brace.
-pub fn body(name: SmolStr, lines: &mut Lines) -> Result<Machine, Problem> {
+pub fn parse_declarations(name: SmolStr, lines: &mut Lines) -> Result<Machine, Problem> {
     let mut machine = Machine::new(name, Vec::new());
     loop {
         let mut line = lines.require("`}` to close the machine")?;
         if line.eat("}") {
-            return line.end().map(|()| machine);
+            line.end()?;
+            return Ok(machine);
         }
         if line.eat("register") {
-            machine.declarations.extend(registers(&mut line)?);
+            machine.declarations.extend(parse_registers(&mut line)?);
         } else {
-            machine.declarations.push(declaration(&mut line)?);
+            machine.declarations.push(parse_declaration(&mut line)?);
         }
         line.end()?;
         if machine.declarations.len() > MAX_DECLARATIONS {
-            return Err(line.blame_line(Trouble::TooMany("declarations", MAX_DECLARATIONS)));
+            return Err(
+                line.blame(Cause::TooMany { what: "declarations", limit: MAX_DECLARATIONS })
+            );
         }
+        // All the registers that one line declares stand at that line.
         machine.spans.resize(machine.declarations.len(), line.span());
     }
 }
 
+/// Parses `[LOW:HIGH]`.
 fn bit_range(line: &mut Line) -> Result<(u32, u32), Problem> {
     line.expect("[")?;
     let low = line.number()?;
     line.expect(":")?;
     let high = line.number()?;
-    line.expect("]").map(|()| (low, high))
+    line.expect("]")?;
+    Ok((low, high))
 }
 
-fn registers(line: &mut Line) -> Result<Vec<Declaration>, Problem> {
+/// The shape that all the registers of one line share, less the names in it.
+#[derive(Clone, Copy)]
+enum SharedShape {
+    Bits(u32),
+    Part { low: u32, high: u32, rest: Rest },
+    Tuple,
+}
+
+/// Parses a `register` line, which declares a register for each row of its patterns.
+fn parse_registers(line: &mut Line) -> Result<Vec<Declaration>, Problem> {
+    // The first column names the new registers, and the others what they are made of.
     let mut columns = vec![names(line, "a register's name")?];
-    let (mut bits, mut part) = (None, None);
-    if line.eat("=") {
-        columns.push(names(line, "a register")?);
-        if line.at("[") {
-            part = Some((bit_range(line)?, line.keyword().unwrap_or_default()));
-        }
-        while part.is_none() && line.at_word() && !line.at("number") && columns.len() < 16 {
-            columns.push(names(line, "a register")?);
-        }
-    } else {
-        bits = Some(line.number()?);
-    }
-    let first: Option<u16> = line.eat("number").then(|| line.number()).transpose()?;
-    let first = first.map(u32::from).or(bits.map(|_| 0));
-    let rows = zip(&columns).map_err(|trouble| line.blame_line(trouble))?;
-    let declarations = (0..).zip(rows).map(|(index, mut row)| {
+    let shared = parse_shape(line, &mut columns)?;
+    let first_number = match (line.number_after::<u16>("number")?, shared) {
+        (Some(number), _) => Some(u32::from(number)),
+        (None, SharedShape::Bits(_)) => Some(0),
+        // It takes the number of the register that it is made of.
+        (None, SharedShape::Part { .. } | SharedShape::Tuple) => None,
+    };
+    let mut declarations = Vec::new();
+    for (index, mut row) in (0..).zip(rows(&columns).map_err(|cause| line.blame(cause))?) {
         let name = row.remove(0);
-        let shape = match (bits, part) {
-            (Some(bits), _) => Shape::Bits(bits),
-            (_, Some(((low, high), rest))) => Shape::Part { of: row.remove(0), low, high, rest },
-            _ => Shape::Tuple(row),
+        let shape = match shared {
+            SharedShape::Bits(bits) => Shape::Bits(bits),
+            SharedShape::Part { low, high, rest } => {
+                Shape::Part { of: row.remove(0), low, high, rest }
+            }
+            SharedShape::Tuple => Shape::Tuple(row),
         };
-        Declaration::Register { name, shape, number: first.map(|first| first + index) }
-    });
-    Ok(declarations.collect())
+        let number = first_number.map(|first| first + index);
+        declarations.push(Declaration::Register { name, shape, number });
+    }
+    Ok(declarations)
 }
 
-/// The names after `keyword`, if it comes next.
-fn section(line: &mut Line, keyword: &str, stops: &[&str]) -> Result<Vec<SmolStr>, Problem> {
-    if line.eat(keyword) { name_list(line, stops) } else { Ok(Vec::new()) }
+/// Parses what follows a register's name, and adds a column for each other name there.
+fn parse_shape(line: &mut Line, columns: &mut Vec<Vec<SmolStr>>) -> Result<SharedShape, Problem> {
+    if !line.eat("=") {
+        return Ok(SharedShape::Bits(line.number()?));
+    }
+    columns.push(names(line, "a register")?);
+    if line.at("[") {
+        let (low, high) = bit_range(line)?;
+        let rest = line.eat_keyword().unwrap_or(Rest::Preserving);
+        return Ok(SharedShape::Part { low, high, rest });
+    }
+    while line.at_word() && !line.at("number") && columns.len() < MAX_COLUMNS {
+        columns.push(names(line, "a register")?);
+    }
+    Ok(SharedShape::Tuple)
 }
 
-fn declaration(line: &mut Line) -> Result<Declaration, Problem> {
-    Ok(if let Some(kind) = line.keyword() {
-        let parsed = super::inst::inst(line, true)?;
-        Declaration::Instruction(Template {
+/// Parses any line but a `register` line.
+fn parse_declaration(line: &mut Line) -> Result<Declaration, Problem> {
+    if let Some(kind) = line.eat_keyword() {
+        let parsed = parse_inst(line, Context::MachineFile)?;
+        Ok(Declaration::Instruction(Template {
             kind,
             inst: parsed.inst,
             immediates: parsed.immediates,
             slots: parsed.slots,
-        })
+        }))
     } else if line.eat("subreg") {
         let name = line.name("the index's name")?;
         let (low, high) = bit_range(line)?;
-        Declaration::Subreg { name, low, high }
+        Ok(Declaration::Subreg { name, low, high })
     } else if line.eat("class") {
         let name = line.name("the class's name")?;
         line.expect("=")?;
         let registers = name_list(line, &["unallocated"])?;
-        Declaration::Class { name, registers, unallocated: section(line, "unallocated", &[])? }
+        let unallocated = name_list_after(line, "unallocated", &[])?;
+        Ok(Declaration::Class { name, registers, unallocated })
     } else if line.eat("reserved") {
-        Declaration::Reserved { registers: name_list(line, &[])? }
+        Ok(Declaration::Reserved { registers: name_list(line, &[])? })
     } else if line.eat("scratch") {
-        Declaration::Scratch { registers: name_list(line, &[])? }
+        Ok(Declaration::Scratch { registers: name_list(line, &[])? })
     } else if line.eat("memory") {
         let class = line.name("a class")?;
         line.expect("=")?;
-        Declaration::Memory { class, registers: name_list(line, &[])? }
+        Ok(Declaration::Memory { class, registers: name_list(line, &[])? })
     } else if line.eat("convention") {
-        let stops = &["preserves", "arguments", "results"];
-        Declaration::Convention {
-            name: line.name("the convention's name")?,
-            preserves: section(line, "preserves", stops)?,
-            arguments: section(line, "arguments", stops)?,
-            results: section(line, "results", stops)?,
-        }
+        let sections = &["preserves", "arguments", "results"];
+        let name = line.name("the convention's name")?;
+        let preserves = name_list_after(line, "preserves", sections)?;
+        let arguments = name_list_after(line, "arguments", sections)?;
+        let results = name_list_after(line, "results", sections)?;
+        Ok(Declaration::Convention { name, preserves, arguments, results })
     } else if line.eat("move") {
         let to = line.name("a class")?;
-        let from = if line.eat("from") { line.name("a class")? } else { to.clone() };
-        Declaration::Move { to, from }
+        let from = line.name_after("from", "a class")?.unwrap_or_else(|| to.clone());
+        Ok(Declaration::Move { to, from })
     } else if line.eat("spill") {
         let class = line.name("a class")?;
         line.expect("align")?;
-        Declaration::Spill { class, align: line.number()?, via: section(line, "via", &[])? }
+        let align = line.number()?;
+        let via = name_list_after(line, "via", &[])?;
+        Ok(Declaration::Spill { class, align, via })
     } else if line.eat("load") {
-        let (class, bits) = (line.name("a class")?, line.number()?);
-        Declaration::Load {
-            class,
-            bits,
-            extend: line.keyword().ok_or_else(|| line.expected("`zext` or `sext`"))?,
-        }
+        let class = line.name("a class")?;
+        let bits = line.number()?;
+        let extend = line.eat_keyword().ok_or_else(|| line.expected("`zext` or `sext`"))?;
+        Ok(Declaration::Load { class, bits, extend })
     } else if line.eat("packet") {
-        Declaration::Packet { size: line.number()? }
+        Ok(Declaration::Packet { size: line.number()? })
     } else {
-        return Err(line.expected_one_of("a declaration or `}`", KEYWORDS));
-    })
+        Err(line.expected_one_of("a declaration or `}`", KEYWORDS))
+    }
 }

@@ -1,16 +1,19 @@
-//! What can be wrong with stored input, and how that becomes an error with a file and a place.
+//! What can be wrong with stored input, and where. A [`Problem`] becomes a [`ReadError`] once the
+//! file is known.
 
 use std::ops::Range;
 
 use smol_str::SmolStr;
 
-use super::VERSION;
-use crate::{Defect, Malformed, ReadError, Site, Source};
+use crate::diagnostic::{ReadError, Site};
+use crate::syntax::VERSION;
+use crate::validate::{Defect, Malformed};
 
+/// Why input is refused.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Trouble {
-    #[error("expected {0}, found {1}")]
-    Expected(String, String),
+pub(crate) enum Cause {
+    #[error("expected {wanted}, found {found}")]
+    Expected { wanted: String, found: String },
     #[error("this is format version {0}, and this release reads version {VERSION}")]
     Version(u32),
     #[error("no {what} is named `{name}`{hint}")]
@@ -19,10 +22,10 @@ pub(crate) enum Trouble {
     Redeclared(SmolStr),
     #[error("{0} is given twice")]
     Repeated(&'static str),
-    #[error("there may be at most {1} {0}")]
-    TooMany(&'static str, usize),
-    #[error("{0} bits is not a whole number of bytes up to {1} bits")]
-    Bits(u32, u32),
+    #[error("there may be at most {limit} {what}")]
+    TooMany { what: &'static str, limit: usize },
+    #[error("{bits} bits is not a whole number of bytes up to {limit} bits")]
+    Bits { bits: u32, limit: u32 },
     #[error("the range of bits is empty")]
     EmptyRange,
     #[error("the bits lie outside `{0}`")]
@@ -48,11 +51,11 @@ pub(crate) enum Trouble {
     #[error("the `{{..}}` patterns of one declaration must give equally many names")]
     UnevenPatterns,
     #[error(
-        "`{0}` is no value: values are `v0`, `v1` and so on, up to `v{1}`, and physical registers start with `$`"
+        "`{name}` is no value: values are `v0`, `v1` and so on, up to `v{highest}`, and physical registers start with `$`"
     )]
-    NotAValue(SmolStr, usize),
-    #[error("`{0}` needs a class at one of its mentions, as in `{0}:{1}`")]
-    NoClass(SmolStr, SmolStr),
+    NotAValue { name: SmolStr, highest: usize },
+    #[error("`{name}` needs a class at one of its mentions, as in `{name}:{example}`")]
+    NoClass { name: SmolStr, example: SmolStr },
     #[error("`{0}` is given two different classes")]
     TwoClasses(SmolStr),
     #[error("no such instruction defines `{0}`")]
@@ -71,51 +74,51 @@ pub(crate) enum Trouble {
     Malformed(#[from] Malformed),
 }
 
+/// Where in the input a problem is.
 #[derive(Clone, Debug)]
 pub(crate) enum Place {
+    /// These bytes of the text.
     Bytes(Range<usize>),
+    /// A part of the case.
     Site(Site),
     /// The first place where this word stands outside a comment.
     Word(SmolStr),
+    /// The declaration of this index, in a machine that was not read from text.
     Declaration(usize),
 }
 
+/// A cause, and the place of the input that has it.
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
-    place: Place,
-    trouble: Trouble,
+    pub place: Place,
+    pub cause: Cause,
+}
+
+impl Cause {
+    pub fn expected(wanted: impl Into<String>, found: impl Into<String>) -> Self {
+        Cause::Expected { wanted: wanted.into(), found: found.into() }
+    }
+
+    /// This cause, found at a part of the case.
+    pub fn at(self, site: Site) -> Problem {
+        Problem::new(Place::Site(site), self)
+    }
 }
 
 impl Problem {
-    pub fn new(place: Place, trouble: impl Into<Trouble>) -> Self {
-        Self { place, trouble: trouble.into() }
+    pub fn new(place: Place, cause: Cause) -> Self {
+        Self { place, cause }
     }
 
-    pub fn at<T: Into<Trouble>>(site: Site) -> impl Fn(T) -> Self {
-        move |trouble| Self::new(Place::Site(site), trouble)
-    }
-
-    pub fn in_text(self, source: &Source) -> ReadError {
-        let span = match &self.place {
-            Place::Bytes(span) => Some(span.clone()),
-            Place::Site(site) => source.span(*site),
-            Place::Word(word) => crate::text::find_word(&source.text, word),
-            Place::Declaration(_) => None,
-        };
-        match span {
-            Some(span) => ReadError::at(&source.name, &source.text, span, self.trouble.to_string()),
-            None => self.in_json(&source.name),
-        }
-    }
-
-    pub fn in_json(self, file: &str) -> ReadError {
-        match self.place {
-            Place::Site(site) => ReadError::new(file, format_args!("{site}: {}", self.trouble)),
-            Place::Declaration(index) => ReadError::new(
-                file,
-                format_args!("declaration {index} of the machine: {}", self.trouble),
-            ),
-            Place::Bytes(_) | Place::Word(_) => ReadError::new(file, self.trouble),
+    /// The error for input that has no text to draw on, which names its place in words.
+    pub fn in_file(self, file: &str) -> ReadError {
+        let Self { place, cause } = self;
+        match place {
+            Place::Site(site) => ReadError::new(file, format_args!("{site}: {cause}")),
+            Place::Declaration(index) => {
+                ReadError::new(file, format_args!("declaration {index} of the machine: {cause}"))
+            }
+            Place::Bytes(_) | Place::Word(_) => ReadError::new(file, cause),
         }
     }
 }

@@ -1,0 +1,195 @@
+//! The features, and sets of them.
+//!
+//! A stored set has one bit for each feature, in the order of declaration. So a new feature goes last.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+/// A construct that an allocator must declare before it is offered it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Feature {
+    /// More than one block.
+    ControlFlow,
+    /// Block parameters.
+    BlockParams,
+    /// An edge from a block with several successors to one with several predecessors.
+    CriticalEdges,
+    /// Operands on a branch.
+    BranchOperands,
+    /// Operands or clobbers on a branch to a block with several predecessors.
+    JoinOperands,
+    /// Defs on a branch.
+    BranchDefs,
+    /// Defs on a branch that are not `fixed`, `any` or `stack`, of values that something reads.
+    BranchRegDefs,
+    /// A value with several defs, or a `mod`.
+    NonSsa,
+    /// `undef` reads.
+    Undef,
+    /// Operands that name physical registers that are not reserved.
+    Physical,
+    /// Operands that name reserved registers.
+    Reserved,
+    /// Clobbers and calls.
+    Clobbers,
+    /// Early defs, which include temps.
+    EarlyDefs,
+    /// Late uses.
+    LateUses,
+    /// The `fixed` constraint.
+    Fixed,
+    /// The `fixed` constraint, naming a fixed stack slot.
+    FixedStack,
+    /// The `stack` constraint.
+    Stack,
+    /// A `stack` use of a value that the instruction uses again.
+    StackRepeated,
+    /// The `limit` constraint.
+    Limit,
+    /// The `reuse` constraint.
+    Reuse,
+    /// More than one `reuse` in an instruction.
+    SeveralReuses,
+    /// A `reuse` that is early, or whose input's constraint is not `reg`.
+    ConstrainedReuse,
+    /// Parts of values, `class` constraints, and classes that are not among the machine's banks.
+    Overlap,
+    /// Copies, whose operands take any place and which may be deleted.
+    Copies,
+    /// Predicated instructions.
+    Predication,
+    /// Packets.
+    Packets,
+    /// A machine with a scratch register.
+    Scratch,
+}
+
+/// A set of [`Feature`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Features(u64);
+
+impl Features {
+    /// Straight-line SSA with `reg` and `any` operands.
+    pub const NONE: Self = Self(0);
+
+    /// Every feature of this release.
+    pub fn all() -> Self {
+        Feature::iter().collect()
+    }
+
+    /// Whether `feature` is in the set.
+    pub fn has(self, feature: Feature) -> bool {
+        self.0 & feature.bit() != 0
+    }
+
+    /// The set with these features added.
+    pub fn with(mut self, features: impl IntoIterator<Item = Feature>) -> Self {
+        for feature in features {
+            self.insert(feature);
+        }
+        self
+    }
+
+    /// The set with these features removed.
+    pub fn without(self, features: impl IntoIterator<Item = Feature>) -> Self {
+        self.beyond(features.into_iter().collect())
+    }
+
+    /// The features in both sets.
+    pub fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    /// The features of this set that `other` lacks.
+    pub fn beyond(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// The members, in a fixed order.
+    pub fn iter(self) -> impl Iterator<Item = Feature> {
+        Feature::iter().filter(move |&feature| self.has(feature))
+    }
+
+    pub(super) fn insert(&mut self, feature: Feature) {
+        self.0 |= feature.bit();
+    }
+
+    pub(super) fn insert_all(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl Feature {
+    fn bit(self) -> u64 {
+        1 << self as u32
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self::NONE.with(features)
+    }
+}
+
+impl fmt::Display for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<String> = self.iter().map(|feature| feature.to_string()).collect();
+        f.write_str(&names.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    fn plain_sets() -> impl Strategy<Value = BTreeSet<Feature>> {
+        let all: Vec<Feature> = Feature::iter().collect();
+        prop::collection::btree_set(prop::sample::select(all), 0..15)
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(300))]
+
+        #[test]
+        fn it_behaves_as_a_plain_set(a in plain_sets(), b in plain_sets()) {
+            let a_bits: Features = a.iter().copied().collect();
+            let b_bits: Features = b.iter().copied().collect();
+            prop_assert!(a_bits.iter().eq(a.iter().copied()));
+            prop_assert!(a_bits.with(b.clone()).iter().eq(&a | &b));
+            prop_assert!(a_bits.without(b.clone()).iter().eq(&a - &b));
+            prop_assert!(a_bits.beyond(b_bits).iter().eq(&a - &b));
+            prop_assert!(a_bits.intersection(b_bits).iter().eq(&a & &b));
+        }
+    }
+
+    #[test]
+    fn the_stored_bits_keep_their_meaning() {
+        let set = Features::NONE.with([Feature::ControlFlow, Feature::Scratch]);
+        assert_eq!(serde_json::to_string(&set).unwrap(), (1 | (1 << 26)).to_string());
+    }
+}
