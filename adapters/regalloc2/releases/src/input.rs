@@ -1,4 +1,7 @@
 //! A function and its machine, in the types of the release under test.
+//!
+//! `current` is the release that regproof links, and `release` the one under test. Every block,
+//! instruction, value and register keeps its number.
 
 use current::Function as _;
 use regproof_regalloc2::Dump;
@@ -7,16 +10,19 @@ use release::{
     PRegSet, RegClass, VReg,
 };
 
+/// A dump, with a copy of each table that the release borrows as a slice of its own types.
 pub struct Function<'a> {
     dump: &'a Dump,
-    blocks: Vec<Links>,
+    blocks: Vec<BlockTables>,
+    /// The operands of each instruction.
     operands: Vec<Vec<Operand>>,
 }
 
-struct Links {
+struct BlockTables {
     succs: Vec<Block>,
     preds: Vec<Block>,
     params: Vec<VReg>,
+    /// The arguments of the edge to each successor.
     args: Vec<Vec<VReg>>,
 }
 
@@ -25,14 +31,40 @@ fn preg(reg: current::PReg) -> PReg {
 }
 
 fn vreg(value: current::VReg) -> VReg {
-    VReg::new(
-        value.vreg(),
-        [RegClass::Int, RegClass::Float, RegClass::Vector][value.class() as usize],
-    )
+    let class = match value.class() {
+        current::RegClass::Int => RegClass::Int,
+        current::RegClass::Float => RegClass::Float,
+        current::RegClass::Vector => RegClass::Vector,
+    };
+    VReg::new(value.vreg(), class)
 }
 
-fn set(regs: current::PRegSet) -> PRegSet {
-    regs.into_iter().fold(PRegSet::empty(), |set, reg| set.with(preg(reg)))
+fn vregs(values: &[current::VReg]) -> Vec<VReg> {
+    values.iter().copied().map(vreg).collect()
+}
+
+fn blocks(blocks: &[current::Block]) -> Vec<Block> {
+    blocks.iter().map(|block| Block::new(block.index())).collect()
+}
+
+fn register_set(regs: current::PRegSet) -> PRegSet {
+    let mut set = PRegSet::empty();
+    for reg in regs {
+        set.add(preg(reg));
+    }
+    set
+}
+
+/// A tier of allocatable registers, which is a set in later releases.
+#[cfg(feature = "env-sets")]
+fn tier(regs: current::PRegSet) -> PRegSet {
+    register_set(regs)
+}
+
+/// A tier of allocatable registers, which is a list in earlier releases.
+#[cfg(not(feature = "env-sets"))]
+fn tier(regs: current::PRegSet) -> Vec<PReg> {
+    regs.into_iter().map(preg).collect()
 }
 
 fn operand(operand: &current::Operand) -> Operand {
@@ -52,52 +84,51 @@ fn operand(operand: &current::Operand) -> Operand {
         #[allow(unreachable_patterns)]
         other => unreachable!("the handshake rules out {other}"),
     };
-    let kind = if operand.kind() == current::OperandKind::Def {
-        OperandKind::Def
-    } else {
-        OperandKind::Use
+    let kind = match operand.kind() {
+        current::OperandKind::Def => OperandKind::Def,
+        current::OperandKind::Use => OperandKind::Use,
     };
-    let position = if operand.pos() == current::OperandPos::Early {
-        OperandPos::Early
-    } else {
-        OperandPos::Late
+    let position = match operand.pos() {
+        current::OperandPos::Early => OperandPos::Early,
+        current::OperandPos::Late => OperandPos::Late,
     };
     Operand::new(vreg(operand.vreg()), constraint, kind, position)
 }
 
 pub fn environment(env: &current::MachineEnv) -> MachineEnv {
-    #[cfg(not(feature = "env-sets"))]
-    let set = |regs: current::PRegSet| regs.into_iter().map(preg).collect();
     MachineEnv {
-        preferred_regs_by_class: env.preferred_regs_by_class.map(set),
-        non_preferred_regs_by_class: env.non_preferred_regs_by_class.map(set),
+        preferred_regs_by_class: env.preferred_regs_by_class.map(tier),
+        non_preferred_regs_by_class: env.non_preferred_regs_by_class.map(tier),
         scratch_by_class: env.scratch_by_class.map(|reg| reg.map(preg)),
         fixed_stack_slots: env.fixed_stack_slots.iter().copied().map(preg).collect(),
     }
 }
 
+impl BlockTables {
+    fn new(dump: &Dump, block: current::Block) -> Self {
+        let succs = blocks(dump.block_succs(block));
+        let terminator = dump.block_insns(block).last();
+        let mut args = Vec::with_capacity(succs.len());
+        for succ in 0..succs.len() {
+            args.push(vregs(dump.branch_blockparams(block, terminator, succ)));
+        }
+        let preds = blocks(dump.block_preds(block));
+        let params = vregs(dump.block_params(block));
+        Self { succs, preds, params, args }
+    }
+}
+
 impl<'a> Function<'a> {
     pub fn new(dump: &'a Dump) -> Self {
-        let blocks = |blocks: &[current::Block]| {
-            blocks.iter().map(|block| Block::new(block.index())).collect()
-        };
-        let vregs = |values: &[current::VReg]| values.iter().copied().map(vreg).collect();
-        let links = |block| Links {
-            succs: blocks(dump.block_succs(block)),
-            preds: blocks(dump.block_preds(block)),
-            params: vregs(dump.block_params(block)),
-            args: (0..dump.block_succs(block).len())
-                .map(|succ| {
-                    vregs(dump.branch_blockparams(block, dump.block_insns(block).last(), succ))
-                })
-                .collect(),
-        };
-        let operands = |inst| dump.inst_operands(inst).iter().map(operand).collect();
-        Self {
-            dump,
-            blocks: (0..dump.num_blocks()).map(current::Block::new).map(links).collect(),
-            operands: (0..dump.num_insts()).map(current::Inst::new).map(operands).collect(),
+        let mut function = Self { dump, blocks: Vec::new(), operands: Vec::new() };
+        for block in 0..dump.num_blocks() {
+            function.blocks.push(BlockTables::new(dump, current::Block::new(block)));
         }
+        for inst in 0..dump.num_insts() {
+            let operands = dump.inst_operands(current::Inst::new(inst));
+            function.operands.push(operands.iter().map(operand).collect());
+        }
+        function
     }
 }
 
@@ -141,13 +172,16 @@ impl release::Function for Function<'_> {
         &self.operands[inst.index()]
     }
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
-        set(self.dump.inst_clobbers(current::Inst::new(inst.index())))
+        register_set(self.dump.inst_clobbers(current::Inst::new(inst.index())))
     }
     fn num_vregs(&self) -> usize {
         self.dump.num_vregs()
     }
     fn spillslot_size(&self, class: RegClass) -> usize {
-        use current::RegClass::{Float, Int, Vector};
-        self.dump.spillslot_size([Int, Float, Vector][class as usize])
+        self.dump.spillslot_size(match class {
+            RegClass::Int => current::RegClass::Int,
+            RegClass::Float => current::RegClass::Float,
+            RegClass::Vector => current::RegClass::Vector,
+        })
     }
 }

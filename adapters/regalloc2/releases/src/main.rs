@@ -8,20 +8,42 @@ mod input;
 use regproof_ir::{AllocError, Allocation, Allocator, Feature, Features, Function, Machine};
 use regproof_regalloc2::{Algorithm, Exported};
 
-struct Release(Algorithm);
+/// One algorithm of the release under test.
+struct Release {
+    algorithm: Algorithm,
+}
+
+impl Release {
+    fn options(&self) -> release::RegallocOptions {
+        release::RegallocOptions {
+            validate_ssa: true,
+            #[cfg(feature = "fastalloc")]
+            algorithm: if self.algorithm == Algorithm::Ion {
+                release::Algorithm::Ion
+            } else {
+                release::Algorithm::Fastalloc
+            },
+            ..Default::default()
+        }
+    }
+}
 
 impl Allocator for Release {
     fn name(&self) -> String {
-        let algorithm = if self.0 == Algorithm::Ion { "ion" } else { "fast" };
-        format!("regalloc2-{}-{algorithm}", option_env!("REGALLOC2_RELEASE").unwrap_or("other"))
+        let version = option_env!("REGALLOC2_RELEASE").unwrap_or("other");
+        let algorithm = if self.algorithm == Algorithm::Ion { "ion" } else { "fast" };
+        format!("regalloc2-{version}-{algorithm}")
     }
 
     fn features(&self) -> Features {
-        let lacking =
-            [(cfg!(feature = "stack"), Feature::Stack), (cfg!(feature = "limit"), Feature::Limit)];
-        self.0
-            .features()
-            .without(lacking.into_iter().filter_map(|(has, feature)| (!has).then_some(feature)))
+        let mut features = self.algorithm.features();
+        if !cfg!(feature = "stack") {
+            features = features.without([Feature::Stack]);
+        }
+        if !cfg!(feature = "limit") {
+            features = features.without([Feature::Limit]);
+        }
+        features
     }
 
     fn allocate(
@@ -30,19 +52,10 @@ impl Allocator for Release {
         function: &Function,
     ) -> Result<Allocation, AllocError> {
         let exported = Exported::new(machine, function)?;
-        let options = release::RegallocOptions {
-            validate_ssa: true,
-            #[cfg(feature = "fastalloc")]
-            algorithm: if self.0 == Algorithm::Ion {
-                release::Algorithm::Ion
-            } else {
-                release::Algorithm::Fastalloc
-            },
-            ..Default::default()
-        };
+        let input = input::Function::new(&exported.dump);
         let environment = input::environment(exported.dump.machine_env());
-        match release::run(&input::Function::new(&exported.dump), &environment, &options) {
-            Ok(found) => exported.allocation(machine, function, &output(found)),
+        match release::run(&input, &environment, &self.options()) {
+            Ok(output) => exported.allocation(machine, function, &current_output(output)),
             Err(error @ release::RegAllocError::TooManyLiveRegs) => {
                 Err(AllocError::GaveUp(error.to_string()))
             }
@@ -53,23 +66,28 @@ impl Allocator for Release {
     }
 }
 
-fn output(found: release::Output) -> current::Output {
-    let place = |place: &release::Allocation| match (place.as_reg(), place.as_stack()) {
-        (Some(reg), _) => current::Allocation::reg(current::PReg::from_index(reg.index())),
-        (_, Some(slot)) => current::Allocation::stack(current::SpillSlot::new(slot.index())),
-        _ => current::Allocation::none(),
-    };
-    let edits = found.edits.iter().map(|(point, release::Edit::Move { from, to })| {
-        (
-            current::ProgPoint::from_index(point.to_index()),
-            current::Edit::Move { from: place(from), to: place(to) },
-        )
-    });
+fn current_place(place: release::Allocation) -> current::Allocation {
+    if let Some(reg) = place.as_reg() {
+        current::Allocation::reg(current::PReg::from_index(reg.index()))
+    } else if let Some(slot) = place.as_stack() {
+        current::Allocation::stack(current::SpillSlot::new(slot.index()))
+    } else {
+        current::Allocation::none()
+    }
+}
+
+fn current_output(output: release::Output) -> current::Output {
+    let mut edits = Vec::with_capacity(output.edits.len());
+    for &(point, release::Edit::Move { from, to }) in &output.edits {
+        let point = current::ProgPoint::from_index(point.to_index());
+        let edit = current::Edit::Move { from: current_place(from), to: current_place(to) };
+        edits.push((point, edit));
+    }
     current::Output {
-        num_spillslots: found.num_spillslots,
-        edits: edits.collect(),
-        allocs: found.allocs.iter().map(place).collect(),
-        inst_alloc_offsets: found.inst_alloc_offsets,
+        num_spillslots: output.num_spillslots,
+        edits,
+        allocs: output.allocs.into_iter().map(current_place).collect(),
+        inst_alloc_offsets: output.inst_alloc_offsets,
         ..Default::default()
     }
 }
@@ -82,5 +100,5 @@ fn main() -> std::io::Result<()> {
             return Err(std::io::Error::other(format!("this release has no algorithm `{other}`")));
         }
     };
-    regproof_process::serve(|| Release(algorithm))
+    regproof_process::serve(|| Release { algorithm })
 }

@@ -1,0 +1,9 @@
+//! Turns a function into regalloc2's input. The machine's banks become its three classes.
+//!
+//! Instructions, operands and blocks keep their indices, so regalloc2's answer needs no table for them.
+
+mod function;
+mod inexpressible;
+mod registers;
+
+pub use function::Exported;
