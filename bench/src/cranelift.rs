@@ -1,134 +1,130 @@
 //! The ratios on Cranelift's functions. Each side starts from its own form of a function, and no
 //! translation is timed.
 
+use std::cell::OnceCell;
 use std::hint::black_box;
 use std::path::Path;
 
-use regalloc2::checker::Checker;
-use regalloc2::{Algorithm, Ctx, Function as _, Output, RegallocOptions};
-use regproof_ir::{Allocation, Allocator, Case};
-use regproof_oracle::{Outcome, Subject, Usage, Valid, checker, smt};
+use regalloc2::{Algorithm, Ctx, Function as _, Output};
+use regproof_ir::{Allocator, Case};
+use regproof_oracle::{Subject, Usage, checker, smt};
 use regproof_regalloc2::Dump;
 
-use crate::Measured;
+use crate::measured::Measured;
 use crate::timing::{best_of, rate, seconds};
+use crate::verifiers::{Validated, options, own_allocation, their_checker, verify};
 
 const ROUNDS: u32 = 15;
 
-/// One of regalloc2's algorithms on every function, in both forms.
+/// What one of regalloc2's algorithms makes of every function, in both forms.
 struct Allocated {
     outputs: Vec<Output>,
+    /// Each has the output as its allocation.
     cases: Vec<Case>,
     /// The time of regalloc2's checker, once it is known.
-    their_time: Option<f64>,
-}
-
-pub struct Cranelift {
-    dumps: Vec<Dump>,
-    instructions: usize,
-    /// By Ion, and by fastalloc.
-    allocated: [Allocated; 2],
-}
-
-pub fn options(algorithm: Algorithm) -> RegallocOptions {
-    RegallocOptions { verbose_log: false, validate_ssa: false, algorithm }
-}
-
-/// Whether regalloc2's checker accepts an output.
-pub fn their_checker(dump: &Dump, output: &Output) -> bool {
-    let mut checker = Checker::new(dump, dump.machine_env());
-    checker.prepare(output);
-    checker.run().is_ok()
-}
-
-/// Validation is paid once a case, however many allocations are judged, so it is not timed.
-pub fn validated(case: &Case) -> Valid<'_> {
-    Valid::new(&case.machine, &case.function).expect("it is valid")
-}
-
-/// The rules that need no path are part of every oracle's work.
-pub fn verify(valid: Valid, allocation: &Allocation, oracle: impl Fn(&Subject) -> Outcome) {
-    let outcome = Subject::new(valid, allocation).map(|found| oracle(&found));
-    assert_eq!(outcome, Ok(Outcome::Right), "on {}", valid.function().name);
+    their_time: OnceCell<f64>,
 }
 
 impl Allocated {
     fn new(dumps: &[Dump], algorithm: Algorithm) -> Self {
-        let run = |dump: &Dump| regalloc2::run(dump, dump.machine_env(), &options(algorithm));
-        let outputs: Vec<Output> =
-            dumps.iter().map(|dump| run(dump).expect("it allocates")).collect();
-        let case =
-            |(dump, output): (&Dump, _)| dump.to_case("dump", Some(output)).expect("it is valid").0;
-        Self { cases: dumps.iter().zip(&outputs).map(case).collect(), outputs, their_time: None }
-    }
-
-    fn own(&self) -> impl Iterator<Item = (&Case, &Allocation)> {
-        self.cases.iter().map(|case| (case, case.allocation.as_ref().expect("it has an output")))
-    }
-
-    fn validated(&self) -> Vec<(Valid<'_>, &Allocation)> {
-        self.own().map(|(case, own)| (validated(case), own)).collect()
+        let mut outputs = Vec::new();
+        let mut cases = Vec::new();
+        for dump in dumps {
+            let output = regalloc2::run(dump, dump.machine_env(), &options(algorithm))
+                .expect("it allocates");
+            let (case, _) = dump.to_case("dump", Some(&output)).expect("it is valid");
+            outputs.push(output);
+            cases.push(case);
+        }
+        Self { outputs, cases, their_time: OnceCell::new() }
     }
 
     /// Their checker is slow, so each function counts with the better of only two runs.
-    fn their_time(&mut self, dumps: &[Dump]) -> f64 {
-        let time =
-            |(dump, output)| best_of(2, [&mut || _ = black_box(their_checker(dump, output))])[0];
-        *self.their_time.get_or_insert_with(|| dumps.iter().zip(&self.outputs).map(time).sum())
+    fn their_time(&self, dumps: &[Dump]) -> f64 {
+        *self.their_time.get_or_init(|| {
+            let mut total = 0.0;
+            for (dump, output) in dumps.iter().zip(&self.outputs) {
+                let [time] = best_of(2, [&mut || _ = black_box(their_checker(dump, output))]);
+                total += time;
+            }
+            total
+        })
     }
+}
+
+/// Functions that Cranelift gave to regalloc2.
+pub struct Cranelift {
+    dumps: Vec<Dump>,
+    instructions: usize,
+    by_ion: Allocated,
+    by_fastalloc: Allocated,
 }
 
 impl Cranelift {
     pub fn read(folder: &Path) -> Self {
-        let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-        let files = entries.map(|entry| entry.expect("the folder can be read").into_path());
-        let read = |path: std::path::PathBuf| {
-            let bytes = std::fs::read(&path).expect("the file can be read");
-            Dump::from_bincode(&path.to_string_lossy(), &bytes).expect("it is a dump")
-        };
-        let dumps: Vec<Dump> = files.filter(|path| path.is_file()).map(read).collect();
-        let allocated = [Algorithm::Ion, Algorithm::Fastalloc]
-            .map(|algorithm| Allocated::new(&dumps, algorithm));
-        Self { instructions: dumps.iter().map(Dump::num_insts).sum(), dumps, allocated }
+        let mut dumps = Vec::new();
+        for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+            let path = entry.expect("the folder can be read").into_path();
+            if path.is_file() {
+                let bytes = std::fs::read(&path).expect("the file can be read");
+                dumps.push(
+                    Dump::from_bincode(&path.to_string_lossy(), &bytes).expect("it is a dump"),
+                );
+            }
+        }
+        Self {
+            instructions: dumps.iter().map(Dump::num_insts).sum(),
+            by_ion: Allocated::new(&dumps, Algorithm::Ion),
+            by_fastalloc: Allocated::new(&dumps, Algorithm::Fastalloc),
+            dumps,
+        }
     }
 
-    fn against(&self, ours: f64, theirs: f64) -> Measured {
-        let [own_rate, their_rate] = [ours, theirs].map(|time| rate(self.instructions, time));
-        Measured { ratio: theirs / ours, detail: format!("{own_rate} against {their_rate}") }
+    /// Our speed over theirs, from the seconds that each side took.
+    fn speed_ratio(&self, our_time: f64, their_time: f64) -> Measured {
+        let our_rate = rate(self.instructions, our_time);
+        let their_rate = rate(self.instructions, their_time);
+        Measured {
+            ratio: their_time / our_time,
+            detail: format!("{our_rate} against {their_rate}"),
+        }
     }
 
-    pub fn checker(&mut self) -> Measured {
-        let times = self.allocated.each_mut().map(|allocated| {
-            let theirs = allocated.their_time(&self.dumps);
-            let all = allocated.validated();
-            let mut work =
-                || all.iter().for_each(|&(valid, own)| verify(valid, own, checker::check));
-            (best_of(ROUNDS, [&mut work])[0], theirs)
-        });
-        let [ion, fast] = times.map(|(ours, theirs)| self.against(ours, theirs));
+    /// Our checker's speed over theirs, on the output for which that is lower.
+    pub fn checker(&self) -> Measured {
+        let ion = self.checker_on(&self.by_ion);
+        let fast = self.checker_on(&self.by_fastalloc);
         let detail = format!("Ion's output {}; fastalloc's {}", ion.detail, fast.detail);
         Measured { ratio: ion.ratio.min(fast.ratio), detail }
     }
 
-    pub fn smt(&mut self) -> Measured {
-        let (theirs, ion) = (self.allocated[0].their_time(&self.dumps), &self.allocated[0]);
-        let prove = |subject: &Subject| smt::check(subject, smt::DEFAULT_RESOURCE_LIMIT);
-        let all = ion.validated();
-        self.against(
-            seconds(|| all.iter().for_each(|&(valid, own)| verify(valid, own, prove))),
-            theirs,
-        )
+    fn checker_on(&self, allocated: &Allocated) -> Measured {
+        let their_time = allocated.their_time(&self.dumps);
+        let all = Validated::all(&allocated.cases);
+        let [our_time] = best_of(ROUNDS, [&mut || verify(&all, checker::check)]);
+        self.speed_ratio(our_time, their_time)
     }
 
-    /// Ion keeps its buffers between functions, as it does in Cranelift.
+    /// The speed of our SMT oracle over that of their checker.
+    pub fn smt(&self) -> Measured {
+        let their_time = self.by_ion.their_time(&self.dumps);
+        let all = Validated::all(&self.by_ion.cases);
+        let prove = |subject: &Subject| smt::check(subject, smt::DEFAULT_RESOURCE_LIMIT);
+        self.speed_ratio(seconds(|| verify(&all, prove)), their_time)
+    }
+
+    /// An allocator's speed over Ion's. Ion keeps its buffers between functions, as it does in
+    /// Cranelift.
     pub fn speed(&self, mut allocator: impl Allocator) -> Measured {
-        self.cost_of(&mut allocator);
-        let (mut context, options) = (Ctx::default(), options(Algorithm::Ion));
+        // The timed runs verify nothing, so this run does.
+        self.verified_cost(&mut allocator);
         let mut ours = || {
-            for Case { machine, function, .. } in &self.allocated[0].cases {
+            for Case { machine, function, .. } in &self.by_ion.cases {
                 black_box(allocator.allocate(machine, function).expect("it allocates"));
             }
         };
+        let mut context = Ctx::default();
+        let options = options(Algorithm::Ion);
         let mut theirs = || {
             for dump in &self.dumps {
                 let output =
@@ -136,24 +132,29 @@ impl Cranelift {
                 black_box(output.expect("it allocates"));
             }
         };
-        let [ours, theirs] = best_of(ROUNDS, [&mut ours, &mut theirs]);
-        self.against(ours, theirs)
+        let [our_time, their_time] = best_of(ROUNDS, [&mut ours, &mut theirs]);
+        self.speed_ratio(our_time, their_time)
     }
 
-    fn cost_of(&self, allocator: &mut impl Allocator) -> u64 {
-        let cost = |case: &Case| {
+    /// The cost of an allocator's code over that of Ion's.
+    pub fn cost(&self, mut allocator: impl Allocator) -> Measured {
+        let ours = self.verified_cost(&mut allocator);
+        let mut theirs = 0;
+        for case in &self.by_ion.cases {
+            theirs += Usage::of(&case.machine, &case.function, own_allocation(case)).cost;
+        }
+        Measured { ratio: ours as f64 / theirs as f64, detail: format!("{ours} against {theirs}") }
+    }
+
+    /// Allocates and verifies every function, and sums the costs.
+    fn verified_cost(&self, allocator: &mut impl Allocator) -> u64 {
+        let mut total = 0;
+        for case in &self.by_ion.cases {
             let allocation =
                 allocator.allocate(&case.machine, &case.function).expect("it allocates");
-            verify(validated(case), &allocation, checker::check);
-            Usage::of(&case.machine, &case.function, &allocation).cost
-        };
-        self.allocated[0].cases.iter().map(cost).sum()
-    }
-
-    pub fn cost(&self, mut allocator: impl Allocator) -> Measured {
-        let price = |(case, own): (&Case, _)| Usage::of(&case.machine, &case.function, own).cost;
-        let (ours, theirs) =
-            (self.cost_of(&mut allocator), self.allocated[0].own().map(price).sum::<u64>());
-        Measured { ratio: ours as f64 / theirs as f64, detail: format!("{ours} against {theirs}") }
+            verify(&[Validated::new(case, &allocation)], checker::check);
+            total += Usage::of(&case.machine, &case.function, &allocation).cost;
+        }
+        total
     }
 }

@@ -4,7 +4,9 @@
 
 mod campaigns;
 mod cranelift;
+mod measured;
 mod timing;
+mod verifiers;
 
 use std::path::PathBuf;
 
@@ -12,7 +14,9 @@ use clap::{Parser, ValueEnum};
 use regproof_alloc::{Greedy, LinearScan, Pbqp};
 
 use cranelift::Cranelift;
+use measured::Measured;
 
+/// A ratio, by its name on the command line and in JSON.
 #[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
 #[value(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -49,12 +53,6 @@ impl Key {
     }
 }
 
-/// A ratio, and the figures that it comes from.
-struct Measured {
-    ratio: f64,
-    detail: String,
-}
-
 /// Measures regproof and regalloc2 on the same work.
 #[derive(Parser)]
 #[command(bin_name = "./x bench")]
@@ -74,9 +72,12 @@ struct Args {
 
 fn main() {
     let args = Args::parse();
-    let (mut cranelift, mut ratios) = (Cranelift::read(&args.functions), serde_json::Map::new());
-    let asked = |key: &&Key| args.keys.is_empty() || args.keys.contains(key);
-    for &key in Key::value_variants().iter().filter(asked) {
+    let cranelift = Cranelift::read(&args.functions);
+    let mut ratios = serde_json::Map::new();
+    for &key in Key::value_variants() {
+        if !args.keys.is_empty() && !args.keys.contains(&key) {
+            continue;
+        }
         let Measured { ratio, detail } = match key {
             Key::Checker => cranelift.checker(),
             Key::Smt => cranelift.smt(),
@@ -94,6 +95,7 @@ fn main() {
         };
         let verdict = if met { "met" } else { "MISSED" };
         let line = format!("{key:<18}{ratio:>7.2}  {goal:<8} {verdict:<7}{detail}");
+        // With `--json`, standard output is kept for the JSON.
         if args.json {
             eprintln!("{line}")
         } else {

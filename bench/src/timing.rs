@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+/// The time that one run of some work takes.
 pub fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
