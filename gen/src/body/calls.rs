@@ -4,129 +4,197 @@
 //! to or from the physical register, as in LLVM.
 
 use regproof_ir::{
-    ClassId, Constraint, Feature, Inst, Operand, Reg, Role, TemplateKind, UnitSet, Value,
+    ClassId, Constraint, ConventionId, Feature, Inst, Operand, Reg, Role, TemplateKind, UnitSet,
+    Value,
 };
 
-use super::Builder;
-use super::templates::unbound;
+use super::builder::{Builder, in_register};
+use super::templates::Binding;
+use crate::choices::{Choices, Topic};
 
-impl Builder<'_, '_, '_> {
-    /// Up to `most` classes of this case, each with its view of a different one of `registers`.
-    fn passed_in(&mut self, registers: &[Reg], most: usize) -> Vec<(ClassId, Reg)> {
-        let (machine, mut taken, mut passed) = (self.machine, UnitSet::default(), Vec::new());
-        for _ in (0..self.choices.below(most + 1)).filter(|_| self.mix.has(Feature::Fixed)) {
-            let Some(class) = self.class() else { break };
-            let view = |&whole: &Reg| {
-                let starts_alike = |&&reg: &&Reg| {
-                    machine[reg].members.is_empty()
-                        && machine[reg].spans[0].start == machine[whole].spans[0].start
-                };
-                machine[class]
-                    .registers
-                    .iter()
-                    .find(starts_alike)
-                    .copied()
-                    .filter(|&reg| !machine[reg].footprint.intersects(&taken))
-            };
-            if let Some(reg) = registers.iter().find_map(view) {
-                taken |= machine[reg].footprint;
-                passed.push((class, reg));
-            }
+const MAX_OWN_ARGUMENTS: usize = 4;
+const MAX_CALL_ARGUMENTS: usize = 6;
+const MAX_RESULTS: usize = 2;
+
+/// An argument or a result that has no value yet.
+#[derive(Clone, Copy)]
+struct Place {
+    class: ClassId,
+    reg: Reg,
+}
+
+/// An argument or a result.
+#[derive(Clone, Copy)]
+struct Passed {
+    value: Value,
+    reg: Reg,
+}
+
+impl Passed {
+    fn fixed(self, role: Role) -> Operand {
+        Operand::new(role, self.value, Constraint::Fixed(self.reg))
+    }
+
+    fn copy_to_register(self) -> Inst {
+        Inst::copy(vec![Operand::physical(Role::Def, self.reg), in_register(Role::Use, self.value)])
+    }
+
+    fn copy_from_register(self) -> Inst {
+        Inst::copy(vec![in_register(Role::Def, self.value), Operand::physical(Role::Use, self.reg)])
+    }
+}
+
+impl<C: Choices> Builder<'_, C> {
+    /// Most functions have a convention, and so must save the preserved registers that they write.
+    pub fn choose_convention(&mut self) {
+        self.choices.turn_to(Topic::Signature);
+        if !self.machine.conventions().is_empty() && self.choices.percent(85) {
+            self.function.convention = Some(self.any_convention());
         }
-        passed
     }
 
-    /// Physical registers that are live can't be lent to a move, so this needs values that go to
-    /// the stack by themselves.
-    fn by_copies(&mut self, passed: &[(ClassId, Reg)]) -> bool {
-        let direct = passed
-            .iter()
-            .all(|&(_, reg)| self.machine.spill_of(reg).is_some_and(|spill| spill.via.is_empty()));
-        direct
-            && self.mix.has(Feature::Physical)
-            && self.mix.has(Feature::Copies)
-            && self.choices.percent(40)
+    fn any_convention(&mut self) -> ConventionId {
+        ConventionId::new(self.choices.below(self.machine.conventions().len()))
     }
 
-    fn copy_with(&mut self, role: Role, value: Value, reg: Reg) {
-        let own = Operand::new(role, value, Constraint::Reg);
-        self.push(Inst::copy(match role {
-            Role::Def => vec![own, Operand::physical(Role::Use, reg)],
-            _ => vec![Operand::physical(Role::Def, reg), own],
-        }));
-    }
-
-    pub(super) fn arguments(&mut self) {
+    /// Adds an instruction that defines the function's arguments, if it has any.
+    pub fn add_arguments(&mut self) {
         let Some(convention) = self.function.convention else { return };
-        let passed = self.passed_in(&self.machine[convention].arguments, 4);
-        let defs = passed.into_iter().map(|(class, reg)| {
-            Operand::new(Role::Def, self.function.values.push(class), Constraint::Fixed(reg))
-        });
-        let inst = Inst::new("arguments", defs.collect());
-        if !inst.operands.is_empty() {
-            self.try_push(inst);
-        }
-    }
+        self.choices.turn_to(Topic::Signature);
+        // The first two answers chose the convention.
+        self.choices.start_field(2);
+        self.choices.start_field(1 + MAX_OWN_ARGUMENTS);
 
-    pub(super) fn results(&mut self, inst: &mut Inst) {
-        let Some(convention) = self
-            .function
-            .convention
-            .filter(|_| inst.operands.iter().all(|operand| operand.value().is_none()))
-        else {
+        let places = self.draw_places(&self.machine[convention].arguments, MAX_OWN_ARGUMENTS);
+        if places.is_empty() {
             return;
-        };
-        for (class, reg) in self.passed_in(&self.machine[convention].results, 2) {
-            inst.operands.push(Operand::new(Role::Use, self.value(class), Constraint::Fixed(reg)));
+        }
+        let arguments = self.values_received(&places);
+        let defs = arguments.iter().map(|argument| argument.fixed(Role::Def)).collect();
+        self.try_push(Inst::new("arguments", defs));
+    }
+
+    /// Makes a return read the function's results, unless it names values already.
+    pub fn add_results(&mut self, inst: &mut Inst) {
+        let Some(convention) = self.function.convention else { return };
+        if inst.operands.iter().any(|operand| operand.value().is_some()) {
+            return;
+        }
+        let places = self.draw_places(&self.machine[convention].results, MAX_RESULTS);
+        for result in self.values_sent(&places) {
+            inst.operands.push(result.fixed(Role::Use));
         }
     }
 
-    pub(super) fn call(&mut self) -> bool {
-        let conventions = self.machine.conventions();
-        if conventions.is_empty() || !self.mix.has(Feature::Clobbers) {
+    /// Adds a call, and says whether it could.
+    pub fn add_call(&mut self) -> bool {
+        if self.machine.conventions().is_empty() || !self.mix.has(Feature::Clobbers) {
             return false;
         }
-        let id = self
-            .function
-            .convention
-            .filter(|_| self.choices.percent(75))
-            .unwrap_or_else(|| self.choices.below(conventions.len()).into());
-        let template = self
-            .choices
-            .find(&self.templates, |template| template.kind == TemplateKind::Call)
-            .copied();
-        let mut inst = template.map_or_else(
-            || Inst::new("call", Vec::new()),
-            |template| self.instantiate(template, unbound(template), 0),
-        );
-        inst.call = Some(id);
-        let (arguments, results) = (
-            self.passed_in(&conventions[id].arguments, 6),
-            self.passed_in(&conventions[id].results, 2),
-        );
-        let by_copies = self.by_copies(&arguments) && self.by_copies(&results);
-        let mut passed: Vec<_> =
-            arguments.into_iter().map(|(class, reg)| (Role::Use, self.value(class), reg)).collect();
-        passed.extend(
-            results
-                .into_iter()
-                .map(|(class, reg)| (Role::Def, self.function.values.push(class), reg)),
-        );
-        let operand = |&(role, value, reg): &(Role, Value, Reg)| {
-            if by_copies {
-                Operand::physical(role, reg)
-            } else {
-                Operand::new(role, value, Constraint::Fixed(reg))
-            }
+        let convention = match self.function.convention {
+            Some(own) if self.choices.percent(75) => own,
+            _ => self.any_convention(),
         };
-        inst.operands.extend(passed.iter().map(operand));
-        if !self.fits(std::slice::from_ref(&inst)) {
+        let mut call = match self.find_template(|template| template.kind == TemplateKind::Call) {
+            Some(template) => self.instantiate(Binding::new(template)),
+            None => Inst::new("call", Vec::new()),
+        };
+        call.call = Some(convention);
+
+        let convention = &self.machine[convention];
+        let argument_places = self.draw_places(&convention.arguments, MAX_CALL_ARGUMENTS);
+        let result_places = self.draw_places(&convention.results, MAX_RESULTS);
+        let by_copies = self.wants_copies(&argument_places) && self.wants_copies(&result_places);
+        let arguments = self.values_sent(&argument_places);
+        let results = self.values_received(&result_places);
+        if by_copies {
+            return self.try_push_call_by_copies(call, &arguments, &results);
+        }
+        call.operands.extend(arguments.iter().map(|argument| argument.fixed(Role::Use)));
+        call.operands.extend(results.iter().map(|result| result.fixed(Role::Def)));
+        self.try_push(call)
+    }
+
+    fn try_push_call_by_copies(
+        &mut self,
+        mut call: Inst,
+        arguments: &[Passed],
+        results: &[Passed],
+    ) -> bool {
+        for argument in arguments {
+            call.operands.push(Operand::physical(Role::Use, argument.reg));
+        }
+        for result in results {
+            call.operands.push(Operand::physical(Role::Def, result.reg));
+        }
+        if !self.fits(&call) {
             return false;
         }
-        let copies = |wanted| passed.iter().filter(move |(role, ..)| by_copies && *role == wanted);
-        copies(Role::Use).for_each(|&(role, value, reg)| self.copy_with(role, value, reg));
-        self.push(inst);
-        copies(Role::Def).for_each(|&(role, value, reg)| self.copy_with(role, value, reg));
+        for argument in arguments {
+            self.push(argument.copy_to_register());
+        }
+        self.push(call);
+        for result in results {
+            self.push(result.copy_from_register());
+        }
         true
+    }
+
+    /// Physical registers that are live can't be lent to a move, so copies need values that go to
+    /// the stack by themselves.
+    fn wants_copies(&mut self, places: &[Place]) -> bool {
+        let spills_directly = |place: &Place| {
+            self.machine.spill_of(place.reg).is_some_and(|spill| spill.via.is_empty())
+        };
+        places.iter().all(spills_directly)
+            && self.mix.has(Feature::Physical)
+            && self.chance(Feature::Copies, 40)
+    }
+
+    /// Up to `most` of the function's classes, each in a different one of `registers`.
+    fn draw_places(&mut self, registers: &[Reg], most: usize) -> Vec<Place> {
+        let count = self.choices.between(0, most);
+        let mut places = Vec::new();
+        if !self.mix.has(Feature::Fixed) {
+            return places;
+        }
+        let mut taken = UnitSet::default();
+        for _ in 0..count {
+            let Some(class) = self.pick_class() else { break };
+            let mut views = registers.iter().filter_map(|&whole| self.view_in_class(whole, class));
+            if let Some(reg) = views.find(|&reg| !self.machine[reg].footprint.intersects(&taken)) {
+                taken |= self.machine[reg].footprint;
+                places.push(Place { class, reg });
+            }
+        }
+        places
+    }
+
+    /// The register of a class that starts where a convention's register does, such as its low
+    /// half. Tuples are not passed.
+    fn view_in_class(&self, whole: Reg, class: ClassId) -> Option<Reg> {
+        let machine = self.machine;
+        let start = machine[whole].spans[0].start;
+        let mut registers = machine[class].registers.iter().copied();
+        registers
+            .find(|&reg| machine[reg].members.is_empty() && machine[reg].spans[0].start == start)
+    }
+
+    /// A value to put in each place.
+    fn values_sent(&mut self, places: &[Place]) -> Vec<Passed> {
+        let mut sent = Vec::with_capacity(places.len());
+        for &Place { class, reg } in places {
+            sent.push(Passed { value: self.value_to_read(class), reg });
+        }
+        sent
+    }
+
+    /// A new value to take from each place.
+    fn values_received(&mut self, places: &[Place]) -> Vec<Passed> {
+        let mut received = Vec::with_capacity(places.len());
+        for &Place { class, reg } in places {
+            received.push(Passed { value: self.new_value(class), reg });
+        }
+        received
     }
 }

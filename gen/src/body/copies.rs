@@ -1,120 +1,125 @@
 //! Copies: whole, between classes, and the extracts, inserts and sequences of parts.
+//!
+//! A copy needs no assignment of its own, as moves may take its place.
 
-use regproof_ir::{ClassId, Constraint, Feature, Inst, InstKind, Operand, Rest, Role, Value, Var};
+use regproof_ir::{ClassId, Feature, Inst, Operand, Rest, Role, Value};
 
-use super::Builder;
-use super::templates::unbound;
+use super::builder::{Builder, in_register};
 use crate::catalog::Part;
+use crate::choices::Choices;
 
-fn operand(role: Role, value: Value, part: Option<&Part>, rest: Rest) -> Operand {
-    let mut operand = Operand::new(role, value, Constraint::Reg);
-    (operand.part, operand.rest) = (part.map(|part| part.index), rest);
+#[derive(Clone, Copy)]
+enum CopyKind {
+    /// All of a value to another of its width.
+    Whole,
+    /// A part of a value to a narrower value.
+    Extract,
+    /// A value to a part of a wider one.
+    Insert,
+    /// A value to each member of a tuple, all at once.
+    Sequence,
+    /// No copy, but the other way to fill a tuple: a constant for each member.
+    ConstantsByLane,
+}
+
+const KINDS: [CopyKind; 5] = [
+    CopyKind::Whole,
+    CopyKind::Extract,
+    CopyKind::Insert,
+    CopyKind::Sequence,
+    CopyKind::ConstantsByLane,
+];
+
+fn on_part(role: Role, value: Value, part: Part) -> Operand {
+    let mut operand = in_register(role, value);
+    operand.part = Some(part.index);
     operand
 }
 
-fn whole(role: Role, value: Value) -> Operand {
-    operand(role, value, None, Rest::Preserving)
-}
+impl<C: Choices> Builder<'_, C> {
+    /// Adds a copy, and says whether it could.
+    pub fn add_copy(&mut self) -> bool {
+        let Some(class) = self.pick_class() else { return false };
+        let info = &self.catalog.classes[class];
+        let part = self.choices.pick(&info.parts);
+        let kind = self.choices.one_of(KINDS);
 
-impl Builder<'_, '_, '_> {
-    /// Adds a copy. It needs no assignment of its own, as moves may take its place.
-    pub(super) fn copy(&mut self) -> bool {
-        let (Some(class), catalog) = (self.class(), self.catalog) else { return false };
-        let info = &catalog.classes[class];
-        let part = self.choices.pick(&info.parts).filter(|_| self.mix.has(Feature::Overlap));
-        let operands = match (self.choices.below(5), part) {
-            (1, Some(part)) => {
-                let source = self.value(class);
-                vec![
-                    whole(Role::Def, self.target(part.class, &[])),
-                    operand(Role::Use, source, Some(part), Rest::Preserving),
-                ]
+        if let Some(part) = part
+            && self.mix.has(Feature::Overlap)
+        {
+            // A tuple that is filled by members has several defs.
+            let can_fill_tuple = !info.members.is_empty() && self.mix.has(Feature::NonSsa);
+            match kind {
+                CopyKind::Extract => {
+                    self.add_extract(class, part);
+                    return true;
+                }
+                CopyKind::Insert => return self.add_insert(class, part),
+                CopyKind::Sequence if can_fill_tuple => {
+                    self.add_sequence(class, &info.members);
+                    return true;
+                }
+                CopyKind::ConstantsByLane if can_fill_tuple => {
+                    return self.add_constants_by_lane(class, &info.members);
+                }
+                CopyKind::Whole | CopyKind::Sequence | CopyKind::ConstantsByLane => {}
             }
-            (2, Some(part)) => {
-                let (source, old) = (
-                    self.value(part.class),
-                    self.existing(class).filter(|_| self.mix.has(Feature::NonSsa)),
-                );
-                let (value, rest) = match (old, part.rest) {
-                    (_, Some(Rest::Zeroing)) if self.choices.percent(70) => {
-                        (self.target(class, &[]), Rest::Zeroing)
-                    }
-                    (Some(old), _) => (old, Rest::Preserving),
-                    _ if self.mix.has(Feature::Undef) => {
-                        (self.target(class, &[]), Rest::Undefining)
-                    }
-                    _ => return false,
-                };
-                vec![operand(Role::Def, value, Some(part), rest), whole(Role::Use, source)]
-            }
-            (3, Some(_)) if !info.members.is_empty() && self.mix.has(Feature::NonSsa) => {
-                self.sequence(class, &info.members)
-            }
-            (4, Some(_)) if !info.members.is_empty() && self.mix.has(Feature::NonSsa) => {
-                return self.constants_by_lane(class, &info.members);
-            }
-            _ => return self.copy_into(class).is_some(),
+        }
+        self.copy_into(class).is_some()
+    }
+
+    fn add_extract(&mut self, class: ClassId, part: Part) {
+        let source = self.value_to_read(class);
+        let value = self.value_to_write(part.class, &[]);
+        self.push(Inst::copy(vec![
+            in_register(Role::Def, value),
+            on_part(Role::Use, source, part),
+        ]));
+    }
+
+    /// It fails if the mix has no way to give the rest of the wider value a meaning.
+    fn add_insert(&mut self, class: ClassId, part: Part) -> bool {
+        let source = self.value_to_read(part.class);
+        let old = self.pooled_value(class);
+        let (value, rest) = if part.rest == Some(Rest::Zeroing) && self.choices.percent(70) {
+            (self.value_to_write(class, &[]), Rest::Zeroing)
+        } else if let Some(old) = old
+            && self.mix.has(Feature::NonSsa)
+        {
+            (old, Rest::Preserving)
+        } else if self.mix.has(Feature::Undef) {
+            (self.value_to_write(class, &[]), Rest::Undefining)
+        } else {
+            return false;
         };
-        self.push(Inst::copy(operands));
+        let mut def = on_part(Role::Def, value, part);
+        def.rest = rest;
+        self.push(Inst::copy(vec![def, in_register(Role::Use, source)]));
         true
     }
 
-    /// Copies any value of the same width to a value of this class, if the mix has copies.
-    pub(super) fn copy_into(&mut self, class: ClassId) -> Option<Value> {
-        let (machine, values) = (self.machine, &self.function.values);
-        let source = *self
-            .choices
-            .find(&self.pool, |&&value| machine[values[value]].bytes == machine[class].bytes)
-            .filter(|_| self.mix.has(Feature::Copies))?;
-        let value = self.target(class, &[]);
-        self.push(Inst::copy(vec![whole(Role::Def, value), whole(Role::Use, source)]));
-        Some(value)
+    /// Fills a tuple from single values and from the members of an old tuple. That may be the same
+    /// tuple, whose members then trade places.
+    fn add_sequence(&mut self, class: ClassId, members: &[Part]) {
+        let old = self.pooled_value(class);
+        let tuple = match old {
+            Some(old) if self.choices.percent(30) => old,
+            _ => self.new_value(class),
+        };
+        let mut operands = Vec::with_capacity(2 * members.len());
+        for &member in members {
+            operands.push(on_part(Role::Def, tuple, member));
+            operands.push(self.source_of_member(member, old, members));
+        }
+        self.push(Inst::copy(operands));
     }
 
-    /// A tuple from single values and from members of tuples, which may include itself.
-    fn sequence(&mut self, class: ClassId, members: &[Part]) -> Vec<Operand> {
-        let tuple = self.existing(class);
-        let value = tuple
-            .filter(|_| self.choices.percent(30))
-            .unwrap_or_else(|| self.function.values.push(class));
-        let mut operands = Vec::new();
-        for member in members {
-            let source =
-                match (tuple.filter(|_| self.choices.percent(50)), self.choices.pick(members)) {
-                    (Some(tuple), Some(other)) if other.class == member.class => {
-                        operand(Role::Use, tuple, Some(other), Rest::Preserving)
-                    }
-                    _ => whole(Role::Use, self.value(member.class)),
-                };
-            operands.extend([operand(Role::Def, value, Some(member), Rest::Preserving), source]);
+    fn source_of_member(&mut self, member: Part, old: Option<Value>, members: &[Part]) -> Operand {
+        let from_old = old.is_some() && self.choices.percent(50);
+        let other = self.choices.pick(members).expect("a tuple has members");
+        match old {
+            Some(old) if from_old && other.class == member.class => on_part(Role::Use, old, other),
+            _ => in_register(Role::Use, self.value_to_read(member.class)),
         }
-        operands
-    }
-
-    /// A tuple whose members are constants of their own, so that it is rematerialized by lane.
-    fn constants_by_lane(&mut self, class: ClassId, members: &[Part]) -> bool {
-        let (value, mut insts) = (self.function.values.push(class), Vec::new());
-        for member in members {
-            let template = self.template(|template| {
-                template.inst.kind == InstKind::Constant
-                    && template.values[0] == member.class
-                    && template.inst.operands[0].part.is_none()
-            });
-            let mut inst = match template {
-                Some(template) => self.instantiate(template, unbound(template), 0),
-                None if self.machine.templates().is_empty() => {
-                    let mut inst = Inst::new("const", vec![whole(Role::Def, value)]);
-                    (inst.kind, inst.immediate) =
-                        (InstKind::Constant, Some(self.choices.immediate((-2, 5))));
-                    inst
-                }
-                None => return false,
-            };
-            (inst.operands[0].var, inst.operands[0].part) = (Var::Value(value), Some(member.index));
-            insts.push(inst);
-        }
-        let fits = insts.iter().all(|inst| self.fits(std::slice::from_ref(inst)));
-        insts.into_iter().filter(|_| fits).for_each(|inst| self.push(inst));
-        fits
     }
 }

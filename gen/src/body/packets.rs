@@ -1,160 +1,259 @@
-//! Packets. Their instructions draw on the pool as it was before the packet, but for `new` uses.
+//! Packets: instructions that issue together.
+//!
+//! A packet is pushed only once it is whole, so its members draw on the pool as it was before the
+//! packet. Only a `new` use reads what another member writes.
 
-use regproof_ir::{
-    Constraint, Feature, Inst, InstKind, Operand, Role, Template, TemplateKind, Var,
-};
+use regproof_ir::{Feature, Guard, Inst, InstKind, Operand, Role, Template, TemplateKind, Value};
 
-use super::Builder;
-use super::templates::unbound;
+use super::builder::{Builder, in_register};
+use super::ending::Ending;
+use super::templates::{Binding, class_in, has_new_use};
+use crate::choices::Choices;
 
-/// A kind of terminator, and a test of whether an instruction may be it.
-type Ending<'t> = (TemplateKind, &'t dyn Fn(&Inst) -> bool);
+/// A set of issue slots, one bit each.
+type Slots = u8;
 
-/// Whether each of these sets of issue slots can have a slot to itself.
-fn can_issue(slots: &[u8], taken: u8) -> bool {
-    slots.split_first().is_none_or(|(first, rest)| {
-        (0..8).any(|slot| (first & !taken) >> slot & 1 == 1 && can_issue(rest, taken | 1 << slot))
-    })
+/// A candidate for a packet.
+struct Member {
+    inst: Inst,
+    /// The slots that it may take.
+    slots: Slots,
 }
 
-/// The defs that a `new` use may read: whole values, written whatever the predicates.
-fn forwarded(packet: &[Inst]) -> impl Iterator<Item = &Operand> {
-    let sure = packet.iter().filter(|inst| inst.guard.is_none()).flat_map(|inst| &inst.operands);
-    sure.filter(|operand| {
-        operand.role == Role::Def && operand.part.is_none() && operand.value().is_some()
-    })
+/// A packet that can issue and has an assignment.
+#[derive(Default)]
+struct Packet {
+    insts: Vec<Inst>,
+    /// The slots that each instruction may take.
+    slots: Vec<Slots>,
 }
 
-impl Builder<'_, '_, '_> {
-    /// Adds a packet if the machine has them, and says whether it ends in the wanted terminator.
-    pub(super) fn packet(&mut self, ending: Option<Ending>) -> Option<bool> {
-        if self.machine.packet_size() < 2 || !self.mix.has(Feature::Packets) {
-            return None;
-        }
-        let (mut packet, mut slots, mut ended) = (Vec::<Inst>::new(), Vec::new(), false);
-        let size = self.choices.between(2, self.machine.packet_size());
-        for index in 0..size {
-            let last = ending.filter(|_| index + 1 == size);
-            let Some((mut inst, issue)) =
-                self.member(&packet, last.map_or(TemplateKind::Op, |(kind, _)| kind))
-            else {
-                continue;
-            };
-            inst.joined = !packet.is_empty();
-            let rewrites = |other: &Inst| {
-                let pairs =
-                    inst.operands.iter().flat_map(|a| other.operands.iter().map(move |b| (a, b)));
-                pairs.into_iter().any(|(a, b)| {
-                    a.writes()
-                        && b.writes()
-                        && a.var == b.var
-                        && !(a.part == b.part && inst.excludes(other))
-                })
-            };
-            if packet.iter().any(rewrites) || last.is_some_and(|(_, suits)| !suits(&inst)) {
-                continue;
-            }
-            packet.push(inst);
-            slots.push(issue);
-            if can_issue(&slots, 0) && self.fits(&packet) {
-                ended = last.is_some();
-            } else {
-                packet.pop();
-                slots.pop();
+impl Packet {
+    /// The values that a `new` use may read: those written whole, whatever the predicates.
+    fn forwarded_values(&self) -> Vec<Value> {
+        let mut values = Vec::new();
+        for inst in self.insts.iter().filter(|inst| inst.guard.is_none()) {
+            for operand in &inst.operands {
+                if operand.role == Role::Def && operand.part.is_none() {
+                    values.extend(operand.value());
+                }
             }
         }
-        packet.into_iter().for_each(|inst| self.push(inst));
-        Some(ended)
+        values
+    }
+}
+
+/// Whether each of these sets of slots can have a slot to itself, outside those that are `taken`.
+fn can_issue(wanted: &[Slots], taken: Slots) -> bool {
+    let Some((&first, rest)) = wanted.split_first() else { return true };
+    for slot in (0..Slots::BITS).map(|index| 1 << index) {
+        let is_free = first & !taken & slot != 0;
+        if is_free && can_issue(rest, taken | slot) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether two instructions write the same thing. They may only if just one of them runs, and they
+/// write the same part.
+fn writes_clash(inst: &Inst, other: &Inst) -> bool {
+    for def in inst.operands.iter().filter(|operand| operand.writes()) {
+        for other_def in other.operands.iter().filter(|operand| operand.writes()) {
+            if def.var == other_def.var && !(def.part == other_def.part && inst.excludes(other)) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+fn new_uses(template: &Template) -> impl Iterator<Item = &Operand> {
+    template.inst.operands.iter().filter(|operand| operand.new)
+}
+
+impl<C: Choices> Builder<'_, C> {
+    /// Whether the next step or terminator is to be a packet.
+    pub fn wants_packet(&mut self) -> bool {
+        self.choices.percent(self.mix.packets)
+            && self.machine.packet_size() > 1
+            && self.mix.has(Feature::Packets)
     }
 
-    /// An instruction for a packet, and the issue slots that it may take.
-    fn member(&mut self, packet: &[Inst], kind: TemplateKind) -> Option<(Inst, u8)> {
-        if self.machine.templates().is_empty() {
-            return Some((self.abstract_member(packet, kind), u8::MAX));
+    /// Adds a packet in the middle of a block.
+    pub fn add_packet(&mut self) {
+        let size = self.choices.between(2, self.machine.packet_size());
+        let packet = self.packet_of_ops(size);
+        self.push_packet(packet);
+    }
+
+    /// Adds a packet, and says whether it could make the block's terminator its last member.
+    pub fn add_last_packet(&mut self, ending: &Ending) -> bool {
+        let size = self.choices.between(2, self.machine.packet_size());
+        let mut packet = self.packet_of_ops(size - 1);
+        let is_ended = match self.draw_member(&packet, ending.kind) {
+            Some(member) => ending.admits(&member.inst) && self.try_join(&mut packet, member),
+            None => false,
+        };
+        self.push_packet(packet);
+        is_ended
+    }
+
+    /// A packet of those among `tries` candidates that go together.
+    fn packet_of_ops(&mut self, tries: usize) -> Packet {
+        let mut packet = Packet::default();
+        for _ in 0..tries {
+            if let Some(member) = self.draw_member(&packet, TemplateKind::Op) {
+                self.try_join(&mut packet, member);
+            }
+        }
+        packet
+    }
+
+    fn push_packet(&mut self, packet: Packet) {
+        for inst in packet.insts {
+            self.push(inst);
+        }
+    }
+
+    /// Adds a member to a packet if it goes with the others, and says whether it did.
+    fn try_join(&self, packet: &mut Packet, mut member: Member) -> bool {
+        if packet.insts.iter().any(|other| writes_clash(&member.inst, other)) {
+            return false;
+        }
+        member.inst.joined = !packet.insts.is_empty();
+        packet.insts.push(member.inst);
+        packet.slots.push(member.slots);
+        if can_issue(&packet.slots, 0) && self.packet_fits(&packet.insts) {
+            return true;
+        }
+        packet.insts.pop();
+        packet.slots.pop();
+        false
+    }
+
+    fn draw_member(&mut self, packet: &Packet, kind: TemplateKind) -> Option<Member> {
+        if self.is_abstract_machine() {
+            return Some(Member { inst: self.abstract_member(packet, kind), slots: Slots::MAX });
         }
         if kind == TemplateKind::Op
             && self.choices.percent(50)
-            && let Some(found) = packet.last().and_then(|last| self.alternative(last))
+            && let Some(last) = packet.insts.last()
+            && let Some(member) = self.real_alternative(last)
         {
-            return Some(found);
+            return Some(member);
         }
-        let values = self.function.values.as_raw_slice();
-        let producers: Vec<_> = forwarded(packet)
-            .filter_map(Operand::value)
-            .map(|value| (value, values[value.index()]))
-            .collect();
-        let producer = |template: &Template, operand: &Operand| {
-            producers
-                .iter()
-                .find(|(_, class)| {
-                    operand.value().is_some_and(|own| template.values[own] == *class)
-                })
-                .map(|&(value, _)| value)
+        self.real_member(packet, kind)
+    }
+
+    /// A real instruction, whose `new` uses read what the packet forwards.
+    fn real_member(&mut self, packet: &Packet, kind: TemplateKind) -> Option<Member> {
+        let forwarded = packet.forwarded_values();
+        let classes: Vec<_> = forwarded.iter().map(|&value| self.class_of(value)).collect();
+        let producer = |template: &Template, new_use: &Operand| {
+            let wanted = class_in(template, new_use)?;
+            let index = classes.iter().position(|&class| class == wanted)?;
+            Some(forwarded[index])
         };
-        let wants_new = !producers.is_empty() && self.choices.percent(40);
-        let template = self.template(|template| {
-            let mut new = template.inst.operands.iter().filter(|operand| operand.new).peekable();
+        let needs_new_use = !forwarded.is_empty() && self.choices.percent(40);
+        let template = self.pick_template(|template| {
             template.kind == kind
                 && template.slots != 0
-                && (new.peek().is_some() || !wants_new)
-                && new.all(|operand| producer(template, operand).is_some())
+                && (!needs_new_use || has_new_use(template))
+                && new_uses(template).all(|new_use| producer(template, new_use).is_some())
         })?;
-        let mut bound = unbound(template);
-        for operand in template.inst.operands.iter().filter(|operand| operand.new) {
-            bound[operand.value()?.index()] = producer(template, operand);
+        let mut binding = Binding::new(template);
+        for new_use in new_uses(template) {
+            binding.bind(new_use.value()?, producer(template, new_use)?);
         }
-        Some((self.instantiate(template, bound, 0), template.slots))
+        Some(Member { inst: self.instantiate(binding), slots: template.slots })
     }
 
-    /// An instruction that writes the same value as `other`, when its predicate says the opposite.
-    fn alternative(&mut self, other: &Inst) -> Option<(Inst, u8)> {
+    /// The other half of an if-then-else: an instruction that modifies the same value as a
+    /// predicated one, when the predicate says the opposite.
+    fn real_alternative(&mut self, other: &Inst) -> Option<Member> {
         let guard = other.guard?;
-        let (predicate, written) = (other.operands[guard.operand], other.operands[0]);
-        let class = self.function.values[written.value().filter(|_| written.role == Role::Mod)?];
-        let template = self.template(|template| {
-            let opposite = template.inst.guard.is_some_and(|own| {
-                own.negated != guard.negated
-                    && template.inst.operands[own.operand].new == predicate.new
-            });
-            opposite
-                && template.slots != 0
-                && template.inst.operands[0].role == Role::Mod
-                && template.inst.operands[0]
-                    .value()
-                    .is_some_and(|own| template.values[own] == class)
+        let predicate = other.operands[guard.operand];
+        if other.operands[0].role != Role::Mod {
+            return None;
+        }
+        let modified = other.operands[0].value()?;
+        let class = self.class_of(modified);
+
+        let template = self.pick_template(|template| {
+            let Some(own_guard) = template.inst.guard else { return false };
+            let operands = &template.inst.operands;
+            template.slots != 0
+                && own_guard.negated != guard.negated
+                && operands[own_guard.operand].new == predicate.new
+                && operands[0].role == Role::Mod
+                && class_in(template, &operands[0]) == Some(class)
         })?;
-        let (mut bound, own) = (unbound(template), &template.inst.operands);
-        bound[own[0].value()?.index()] = written.value();
-        bound[own[template.inst.guard?.operand].value()?.index()] = predicate.value();
-        Some((self.instantiate(template, bound, 0), template.slots))
+        let operands = &template.inst.operands;
+        let own_predicate = operands[template.inst.guard?.operand].value()?;
+        let mut binding = Binding::new(template);
+        binding.bind(operands[0].value()?, modified);
+        if let Some(predicate) = predicate.value() {
+            binding.bind(own_predicate, predicate);
+        }
+        Some(Member { inst: self.instantiate(binding), slots: template.slots })
     }
 
-    fn abstract_member(&mut self, packet: &[Inst], kind: TemplateKind) -> Inst {
-        if let Some(other) = packet.last().filter(|last| {
-            last.guard.is_some()
-                && kind == TemplateKind::Op
-                && last.operands.iter().all(|operand| operand.role != Role::Def)
-        }) {
-            let mut inst = other.clone();
-            inst.guard =
-                inst.guard.map(|guard| regproof_ir::Guard { negated: !guard.negated, ..guard });
-            return inst;
+    fn abstract_member(&mut self, packet: &Packet, kind: TemplateKind) -> Inst {
+        if kind == TemplateKind::Op
+            && let Some(alternative) = packet.insts.last().and_then(abstract_alternative)
+        {
+            return alternative;
         }
         let mut inst = if kind == TemplateKind::Op {
-            self.random_inst("op", 1, true)
+            self.abstract_op(1)
         } else {
             self.abstract_terminator(kind)
         };
-        let defs: Vec<Var> = forwarded(packet).map(|operand| operand.var).collect();
-        if let Some(&Var::Value(value)) = self
-            .choices
-            .pick(&defs)
-            .filter(|_| inst.kind != InstKind::Copy && self.choices.percent(50))
+        debug_assert_ne!(inst.kind, InstKind::Copy, "the operands of a copy come in pairs");
+        if let Some(value) = self.choices.pick(&packet.forwarded_values())
+            && self.choices.percent(50)
         {
-            let mut operand = Operand::new(Role::Use, value, Constraint::Reg);
-            operand.new = true;
-            inst.operands.push(operand);
+            let mut new_use = in_register(Role::Use, value);
+            new_use.new = true;
+            inst.operands.push(new_use);
         }
         inst
+    }
+}
+
+/// The same instruction under the opposite predicate, if it has one and only modifies values.
+fn abstract_alternative(other: &Inst) -> Option<Inst> {
+    let guard = other.guard?;
+    if other.operands.iter().any(|operand| operand.role == Role::Def) {
+        return None;
+    }
+    let mut inst = other.clone();
+    inst.guard = Some(Guard { negated: !guard.negated, ..guard });
+    Some(inst)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::strategies::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        /// Hall's theorem: there is a matching unless some members share too few slots.
+        #[test]
+        fn members_issue_when_every_subset_has_enough_slots(
+            wanted in prop::collection::vec(0..16_u8, 0..6),
+        ) {
+            let has_enough = |subset: u32| {
+                let members = (0..wanted.len()).filter(|index| subset >> index & 1 == 1);
+                let slots = members.fold(0, |slots, index| slots | wanted[index]);
+                slots.count_ones() >= subset.count_ones()
+            };
+            prop_assert_eq!(can_issue(&wanted, 0), (0..1 << wanted.len()).all(has_enough));
+        }
     }
 }

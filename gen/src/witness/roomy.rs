@@ -1,42 +1,61 @@
 //! A quick test that spares most instructions the search for an assignment.
+//!
+//! It may say no of an instruction that has one, but never yes of one that has none.
 
 use index_vec::IndexVec;
-use regproof_ir::{ClassId, Constraint, Inst, Machine, Value};
+use regproof_ir::{ClassId, Constraint, Inst, Machine, Operand, UnitSet, Value};
 
-/// Whether each operand can plainly have a register to itself. If so, [`super::assign`] succeeds.
+/// The most that [`Machine::banks`] gives.
+const MAX_BANKS: usize = 3;
+
+/// Whether each operand can plainly have a register to itself.
 ///
 /// Counting is enough here because the banks share no register, and have no parts or tuples.
 pub fn is_roomy(machine: &Machine, values: &IndexVec<Value, ClassId>, inst: &Inst) -> bool {
-    let (banks, mut taken, mut wanted) = (machine.banks(), machine.clobbered_by(inst), [0; 3]);
-    let mut is_crowded = inst.call.is_some() || !inst.clobbers.is_empty();
+    let banks = machine.banks();
+    debug_assert!(banks.len() <= MAX_BANKS);
+    let class_of = |operand: &Operand| operand.value().map(|value| values[value]);
+
+    let mut wanted = [0; MAX_BANKS];
+    let mut taken = machine.clobbered_by(inst);
+    // This is kept beside `taken` as it is cheaper to test.
+    let mut is_any_taken = inst.call.is_some() || !inst.clobbers.is_empty();
     for operand in &inst.operands {
-        let class = operand.value().filter(|_| operand.part.is_none()).map(|value| values[value]);
-        let mut is_banked = false;
-        for (&bank, wanted) in banks.iter().zip(&mut wanted) {
-            is_banked |= Some(bank) == class;
-            *wanted += usize::from((Some(bank) == class) & (operand.constraint == Constraint::Reg));
+        let class = class_of(operand);
+        let Some(bank) = banks.iter().position(|&bank| Some(bank) == class) else { return false };
+        if operand.part.is_some() {
+            return false;
         }
         match operand.constraint {
-            _ if !is_banked => return false,
-            // One in memory needs a register only if it is tied, and then its def is refused.
-            Constraint::Any | Constraint::Stack | Constraint::Reg => {}
+            Constraint::Reg => wanted[bank] += 1,
+            // One in memory needs a register only if it is reused, and then its def is refused.
+            Constraint::Any | Constraint::Stack => {}
             Constraint::Reuse(input) => {
                 let input = &inst.operands[usize::from(input)];
-                if input.constraint != Constraint::Reg || input.value().map(|v| values[v]) != class
-                {
+                if input.constraint != Constraint::Reg || class_of(input) != class {
                     return false;
                 }
             }
             Constraint::Fixed(reg) if !machine[reg].footprint.intersects(&taken) => {
                 taken |= machine[reg].footprint;
-                is_crowded = true;
+                is_any_taken = true;
             }
             _ => return false,
         }
     }
-    banks.iter().zip(wanted).all(|(&bank, wanted)| {
-        let all = &machine[bank].registers;
-        let free = all.iter().filter(|&&reg| !machine[reg].footprint.intersects(&taken));
-        wanted <= all.len() && (!is_crowded || free.take(wanted).count() == wanted)
-    })
+    for (&bank, wanted) in banks.iter().zip(wanted) {
+        if wanted > machine[bank].registers.len() {
+            return false;
+        }
+        if is_any_taken && !has_free_registers(machine, bank, wanted, &taken) {
+            return false;
+        }
+    }
+    true
+}
+
+fn has_free_registers(machine: &Machine, class: ClassId, count: usize, taken: &UnitSet) -> bool {
+    let registers = machine[class].registers.iter();
+    let free = registers.filter(|&&reg| !machine[reg].footprint.intersects(taken));
+    free.take(count).count() == count
 }
