@@ -1,6 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::allocator(
-    regproof_alloc::Greedy::default(),
-    bytes
-));
+regproof_fuzz::generating_target!(regproof_fuzz::allocator::<regproof_alloc::Greedy>);

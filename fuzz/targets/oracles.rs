@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::oracles(bytes));
+regproof_fuzz::generating_target!(regproof_fuzz::oracles);

@@ -2,4 +2,8 @@
 
 use regproof_regalloc2::Algorithm;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::regalloc2(Algorithm::Fastalloc, bytes));
+fn test(bytes: &[u8]) {
+    regproof_fuzz::regalloc2(Algorithm::Fastalloc, bytes);
+}
+
+regproof_fuzz::generating_target!(test);

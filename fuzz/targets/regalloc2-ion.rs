@@ -2,4 +2,8 @@
 
 use regproof_regalloc2::Algorithm;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| regproof_fuzz::regalloc2(Algorithm::Ion, bytes));
+fn test(bytes: &[u8]) {
+    regproof_fuzz::regalloc2(Algorithm::Ion, bytes);
+}
+
+regproof_fuzz::generating_target!(test);
