@@ -35,8 +35,9 @@ impl<'a> EditIndex<'a> {
             Point::Past(_) => never_run,
         };
 
-        // First find where each bucket ends.
-        let mut bounds = vec![0; never_run + 2];
+        // First find where each bucket ends. The extra bound is for the end of the last.
+        let bucket_count = never_run + 1;
+        let mut bounds = vec![0; bucket_count + 1];
         for (point, _) in &allocation.edits {
             bounds[bucket_of(*point)] += 1;
         }

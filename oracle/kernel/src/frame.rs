@@ -7,7 +7,8 @@
 use regproof_ir::view::{EditView, View};
 use regproof_ir::{Allocation, Location, Slot};
 
-/// Up to this many bytes, a frame is modelled as it is.
+/// Up to this many bytes, a frame is modelled as it is, which saves collecting and sorting its
+/// slots. Both ways keep the same overlaps, so any limit would be right.
 const LARGEST_WHOLE_FRAME: u32 = 1 << 16;
 
 /// Where the slots lie in the modelled frame.
@@ -46,7 +47,8 @@ impl Frame {
             }
             covered_end = covered_end.max(slot.end());
         }
-        // Only a slot in a block that can't be reached may end past the largest frame.
+        // A slot may end past the largest frame only if the rules did not look at it: it is in a
+        // deleted instruction, or in a block that can't be reached. No verdict depends on it.
         let bytes = u32::try_from(covered_end - u64::from(left_out)).unwrap_or(u32::MAX);
         Self { extents, bytes }
     }

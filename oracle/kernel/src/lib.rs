@@ -1,8 +1,8 @@
 //! The kernel of regproof: the code that you must read to believe `verified`.
 //!
 //! It takes a machine, a function and what a register allocator made of that function, and decides
-//! whether the allocation is right. It knows nothing of any allocator. It depends only on the data
-//! types of [`regproof_ir`] and on collection crates, does no I/O, and has no `unsafe` code.
+//! whether the allocation is right. It knows nothing of any allocator. It depends only on the model
+//! in [`regproof_ir`] and on collection crates, does no I/O, and has no `unsafe` code.
 //!
 //! # The claim
 //!
@@ -13,7 +13,20 @@
 //!
 //! The allocation is right if the allocated program is legal on the machine and, on every path,
 //! each of its instructions reads the same bits as in the original. Both then compute the same
-//! results, whatever the instructions mean. Any branch may go any way.
+//! results, whatever the instructions mean. Any branch may go any way. Where the original reads
+//! undefined bits, the allocated program may read any, so it does one of the things that the
+//! original may do.
+//!
+//! # What is taken on trust
+//!
+//! - The [`Machine`](regproof_ir::Machine): its aliases, classes, moves and conventions.
+//! - What the function says of its instructions: that one is pure, commutes, or clobbers only what
+//!   it lists.
+//! - [`Function::validate`](regproof_ir::Function::validate), which is *the validator* in these
+//!   pages, and [`Allocation::check_shape`](regproof_ir::Allocation::check_shape).
+//!   [`Defect`](regproof_ir::Defect) lists what the validator rules out.
+//! - The code around the allocation, which is not modelled: the prologue and the epilogue, an
+//!   aligned base for the frame, and a place for the edits on an edge.
 //!
 //! # An example
 //!
@@ -77,6 +90,12 @@
 //!
 //! # Words
 //!
+//! - A *value* is a virtual register, which may be written many times. The original may also name a
+//!   *physical* register, such as the flags. An operand may touch only a *part* of a value.
+//! - A def is *tied* to a use if it must reuse that use's location. An operand is *folded* if it is
+//!   in memory and only its form permits that. [`Operand`](regproof_ir::Operand) and
+//!   [`Inst`](regproof_ir::Inst) define the other marks, such as `undef`, `new` and the predicate.
+//! - A *tuple* is a register that is made of other registers, its members.
 //! - A *packet* is a group of instructions that issue together, as on a VLIW machine. It reads all
 //!   its inputs, then clobbers, then writes all its results. A lone instruction is a packet of one.
 //! - A *unit* is a run of bytes that each register holds wholly or not at all. Two registers alias

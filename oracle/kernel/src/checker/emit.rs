@@ -1,13 +1,16 @@
 //! Writes ops on whole places.
 //!
 //! An op works on consecutive bytes, so a place that is in pieces takes several. An op on two places
-//! pairs their bytes from the lowest up, and stops where the shorter ends.
+//! pairs their bytes from the lowest up, and stops where the shorter ends. That happens for an
+//! extending load, and for a move to the missing def of a deleted instruction. It never shortens a
+//! read: the rules make each location as wide as its operand.
 
 use index_vec::{IndexVec, index_vec};
 
 use super::program::{Action, ByteOp, Cell, Constant, ConstantId, Op, Variable};
 use super::space::Place;
 
+/// The id of the constant zero, with which every [`Emitter`] starts.
 const ZERO: ConstantId = ConstantId(0);
 
 /// The ops so far, and the constants that they name.

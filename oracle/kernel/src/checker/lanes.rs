@@ -68,6 +68,7 @@ fn find_cuts(program: &ByteProgram) -> Cuts {
                 | Action::Undefine { variable: Variable(start) }
                 | Action::Clobber { cell: Cell(start) } => cuts.cut_around(start, len),
             },
+            // A constant needs no pairing: `Cutter::fill` cuts it afresh to fit each destination.
             ByteOp::AssignConstant { to: Variable(start), len, .. }
             | ByteOp::MoveConstant { to: Cell(start), len, .. } => cuts.cut_around(start, len),
         }
@@ -88,8 +89,11 @@ struct Cuts {
 
 impl Cuts {
     fn new(bytes: u32) -> Self {
-        // The spare words let a window start at the very end of the space, or just after it.
-        Self { words: vec![0; bytes as usize / 64 + 3] }
+        // A window reads two words. The spare ones let it start at the very end of the space, where
+        // the last run is cut, or just after it.
+        const SPARE_WORDS: usize = 2;
+        let words = bytes as usize / 64 + 1;
+        Self { words: vec![0; words + SPARE_WORDS] }
     }
 
     /// Cuts at both ends of a run.

@@ -2,6 +2,7 @@
 //!
 //! The graph has a start node, a node for each block that can be reached, and a node for each edge
 //! whose ops can't go anywhere else. Every path through the function is a path through the graph.
+//! The start node is apart from the entry block's because edges may lead back to that block.
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::BlockId;
@@ -40,6 +41,7 @@ fn has_own_node(subject: &Subject, block: BlockId, edge: usize) -> bool {
 /// The node of each block that can be reached. The nodes of a block's edges come right after it.
 fn number_blocks(subject: &Subject) -> IndexVec<BlockId, NodeId> {
     let blocks = &subject.function().blocks;
+    // The entries of the other blocks are never read, as no block that can be reached leads there.
     let mut node_of = index_vec![START; blocks.len()];
     let mut last = START;
     for &block in subject.blocks() {

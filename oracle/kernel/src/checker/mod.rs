@@ -41,6 +41,9 @@
 //! is right. Conversely, whether a fact holds after an operation depends on at most one fact before
 //! it. A missing fact can therefore be followed backwards to a single path on which it is missing.
 //!
+//! That is exact for the model, in which only copies and constants have a meaning. Two results that
+//! arithmetic would make equal are different bits, and what a sign-extending reload adds is rubbish.
+//!
 //! # The steps, in the order in which to read them
 //!
 //! 1. [`program`] defines the operations.

@@ -23,7 +23,8 @@ const ZERO: Constant = Constant::Literal(0);
 /// With more block parameters than this, it is quicker to use temporaries than to look for a need.
 const MOST_PARAMS_TO_COMPARE: usize = 16;
 
-/// What identifies the result of a rematerializable instruction that has no inputs.
+/// What identifies the result of a rematerializable instruction that has no inputs. That two with
+/// one key give the same bits is part of what [`regproof_ir::InstKind::Remat`] means.
 #[derive(PartialEq, Eq, Hash)]
 struct SymbolKey<'a> {
     opcode: &'a str,
@@ -89,8 +90,9 @@ impl<'a> Semantics<'a> {
                 self.copy(packet.start);
             }
             KindView::Opaque | KindView::Pure | KindView::Remat | KindView::Constant => {
-                // All that is destroyed goes first, so that no def is lost to a clobber or a side
-                // effect in its own packet.
+                // All that is destroyed goes first, so that no def is lost to a clobber in its own
+                // packet. The side effects of writing a location come later, with each def: the
+                // rules keep apart the footprints of two defs, unless both are physical.
                 for id in ids.clone() {
                     self.destroy_in_original(&insts[id]);
                     if self.emitted_locations(id).is_some() {
@@ -118,6 +120,8 @@ impl<'a> Semantics<'a> {
         }
     }
 
+    /// A deleted instruction reads no cells, so its inputs need be nowhere. If its results are
+    /// wanted, the reads of those fail.
     fn reads(&mut self, id: InstId) {
         let locations = self.emitted_locations(id);
         for (index, operand) in self.subject.function().insts[id].operands.iter().enumerate() {
@@ -137,8 +141,10 @@ impl<'a> Semantics<'a> {
 
     /// The defs of an instruction that is no copy.
     ///
-    /// A predicate needs no care. Each def of a predicated instruction reads its old value from the
-    /// same location, so both programs end with the same bits whether it runs or not.
+    /// A predicate is not looked at. The validator makes each def of a predicated instruction a
+    /// `mod` or a tied def, which reads its old bits from the same location. So the def's own bytes
+    /// end the same in both programs whether it runs or not. Its side effects, such as zeroing the
+    /// rest of a register, are taken to happen in either case.
     fn defs(&mut self, id: InstId) {
         let inst = &self.subject.function().insts[id];
         let locations = self.emitted_locations(id);
@@ -165,7 +171,7 @@ impl<'a> Semantics<'a> {
         }
     }
 
-    /// The constant that an instruction defines, if it defines one.
+    /// The constant that an instruction defines, if any. Its def is then its only operand.
     fn constant_of(&mut self, inst: &'a Inst) -> Option<Constant> {
         match inst.kind.view() {
             KindView::Constant => inst.immediate.map(Constant::Literal),
@@ -206,7 +212,8 @@ impl<'a> Semantics<'a> {
         let Some(locations) = self.emitted_locations(id) else { return };
         debug_assert_eq!(locations.len(), 2, "the rules let only a single pair be emitted");
         self.transfer(&Move::new(locations[0], locations[1]));
-        // Like any instruction it destroys the scratch registers, but not its own result.
+        // The validator allows a copy no clobbers. Like any instruction it destroys the scratch
+        // registers, but not its own result.
         let machine = self.subject.machine();
         for &scratch in machine.scratch() {
             let written = match register_of(locations[0]) {
@@ -236,6 +243,7 @@ impl<'a> Semantics<'a> {
         let mut sources: SmallVec<[Place; MOST_PARAMS_TO_COMPARE]> =
             edge.args.iter().map(|&arg| self.space.value(arg)).collect();
         // All arguments are read before any parameter is written, which matters if they swap.
+        // A parameter that is passed to itself does not change, so it overwrites nothing.
         let may_overwrite_argument = params.len() > MOST_PARAMS_TO_COMPARE
             || edge
                 .args
@@ -265,6 +273,7 @@ impl<'a> Semantics<'a> {
         let to = self.space.cells(edit.to);
         let mut from = self.space.cells(edit.from);
         // An extending load fills its whole register, and the move then overwrites the low bytes.
+        // Copies of the sign are taken to equal no value, which can only make a read fail.
         match edit.extend {
             Some(Extend::Zext) => self.emit.move_constant(to, ZERO),
             Some(Extend::Sext) => self.emit.clobber(to),
@@ -289,6 +298,8 @@ impl<'a> Semantics<'a> {
     /// A repeat must read what the original read when it last ran, and then has the same result.
     /// If the original has not run, the ghost inputs are undefined and the ghost result holds
     /// nothing, so the repeat passes and writes rubbish.
+    ///
+    /// The validator gives the instruction one def, of a value, and no `mod`, call or predicate.
     fn remat(&mut self, remat: &Remat) {
         let inst = &self.subject.function().insts[remat.inst];
         let def = inst.operands.iter().position(Operand::writes).expect("a remat has one def");

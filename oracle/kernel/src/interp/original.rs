@@ -90,6 +90,7 @@ impl<'a, B: Copy> Original<'a, B> {
     }
 
     /// What a def does to the bytes around its own. It may hit its own too, which are written next.
+    /// The validator makes `rest` preserving for a def of a whole value.
     fn write_around(&mut self, def: &Operand) {
         let zero = self.zero;
         let fill = |bytes: &mut [Option<B>], rest: Rest| match rest {

@@ -23,7 +23,7 @@ impl Random {
         bits ^ (bits >> 31)
     }
 
-    /// This has a shorter mix of its own, of which only the high half is good.
+    /// SplitMix's mix for 32 bits, which is shorter, and of which only the high half is good.
     pub fn next_u32(&mut self) -> u32 {
         self.state = self.state.wrapping_add(GAMMA);
         let mut bits = self.state;

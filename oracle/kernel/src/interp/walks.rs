@@ -8,7 +8,8 @@ use super::run::Run;
 use crate::outcome::Outcome;
 use crate::subject::Subject;
 
-/// A wrong byte equals the right one in one run of 256, so one path is run with a few seeds.
+/// A wrong byte equals the right one in one run of 256, so one path is run with a few seeds. Six
+/// runs all miss it once in 2^48, and [`confirm`] then answers `Inconsistent`, never `Right`.
 pub(super) const SEEDS_PER_PATH: u32 = 6;
 
 /// Runs both programs once, on the random bytes that `seed` gives. At the end of each block,

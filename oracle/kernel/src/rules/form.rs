@@ -33,7 +33,7 @@ fn why_forbidden(placed: &Placed) -> Option<Forbidden> {
     let inst = placed.inst;
     match placed.form.view() {
         // Whether a deleted instruction's results are missed depends on the path, so that is left
-        // to the oracles.
+        // to the oracles. The validator makes every terminator opaque, so none can be deleted.
         FormView::Deleted => {
             return match inst.kind.view() {
                 Opaque => Some(Forbidden::SideEffects),
@@ -54,6 +54,7 @@ fn why_forbidden(placed: &Placed) -> Option<Forbidden> {
         FormView::AsWritten | FormView::Folded => {}
     }
     match inst.kind.view() {
+        // A copy's operands are pairs of a def and a use, so this one has several pairs.
         Copy if inst.operands.len() > 2 => Some(Forbidden::ParallelCopy),
         Copy | Opaque | Pure | Remat | Constant => None,
     }

@@ -15,7 +15,8 @@
 //!
 //! Once they hold, no two writes of a packet meet, and none meets a read that must outlast it. So
 //! the oracles may forget constraints and timing, and run each packet as: read everything, clobber,
-//! write everything.
+//! write everything. Two kinds of write may still meet: those of one value under opposite
+//! predicates, of which only one happens, and defs of physical registers, which the function placed.
 
 mod context;
 mod edits;

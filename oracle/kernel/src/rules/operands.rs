@@ -53,6 +53,7 @@ impl Rules<'_> {
         }
         match placed.inst.kind.view() {
             // A copy that stays becomes a move, which must exist. By its form, it is a single pair.
+            // What it may write is checked as for any def: by its constraint, and by `overlaps`.
             KindView::Copy => {
                 let as_move = Move::new(placed.locations[0], placed.locations[1]);
                 self.transfer(&as_move, Site::Inst(placed.id))
@@ -117,6 +118,7 @@ impl Rules<'_> {
                     self.is_allocatable(reg, class, operand.part)
                         && self.machine[reg].number < u32::from(limit)
                 }
+                // This class replaces the value's own, and is that of the part if there is one.
                 Class(required) => self.machine.allocates(required, reg),
                 Fixed(required) => reg == required,
             },

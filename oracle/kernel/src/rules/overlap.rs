@@ -26,6 +26,7 @@ impl Rules<'_> {
     pub fn overlaps(&self, packet: &[Placed]) -> Result<(), Fault> {
         for placed in emitted(packet) {
             let inst = placed.inst;
+            // This only saves time: any other instruction destroys nothing.
             if inst.call.is_some() || !inst.clobbers.is_empty() || !self.scratch.is_empty() {
                 self.check_clobbers(placed, packet)?;
             }
@@ -141,7 +142,8 @@ fn as_victim(def: &Access, other: &Access) -> Option<Victim> {
     if is_same_inst && def.index == other.index {
         return None;
     }
-    // A `new` use is meant to read what the packet writes.
+    // A `new` use is meant to read what the packet writes. `links` puts it in its def's register,
+    // so a write that would harm it meets that def too.
     if other.operand.new {
         return None;
     }
@@ -167,6 +169,7 @@ fn as_victim(def: &Access, other: &Access) -> Option<Victim> {
 fn must_avoid_clobbers(access: &Access) -> bool {
     use ConstraintView::{Any, Class, Fixed, Limit, Reg, Reuse, Stack};
     if access.operand.writes() {
+        // Only uses commute, so a def is always bound by its own constraint.
         match access.operand.constraint.view() {
             // A call's results arrive in registers that its mask covers.
             Fixed(_) => false,

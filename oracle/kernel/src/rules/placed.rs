@@ -90,7 +90,7 @@ impl<'a> Placed<'a> {
         }
     }
 
-    /// The operands that have a location.
+    /// Each operand with its location, which may be [`Location::None`].
     pub(super) fn accesses(&'a self) -> impl Iterator<Item = Access<'a>> {
         let operands = self.inst.operands.iter().zip(self.locations).enumerate();
         operands.map(|(index, (operand, &location))| Access {

@@ -52,6 +52,7 @@ impl Rules<'_> {
     fn check_edit_points(&self, allocation: &Allocation) -> Result<(), Fault> {
         for (id, (point, edit)) in allocation.edits.iter_enumerated() {
             match *point {
+                // A joined instruction is in one packet with the instruction before it.
                 Point::Before(inst) if self.function.insts[inst].joined => {
                     let message = "an edit stands inside a packet".into();
                     return Err(Fault::new(Rule::EditPlacement, Site::Edit(id), message));
@@ -92,6 +93,7 @@ impl Rules<'_> {
                 self.check_operands(placed)?;
             }
         }
+        // A link joins operands of two instructions.
         if packet.len() > 1 {
             self.check_links(packet)?;
         }
