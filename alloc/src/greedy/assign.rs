@@ -10,6 +10,7 @@ use crate::live_range::LiveRange;
 use crate::reg_set::RegIndex;
 
 /// Neighbours are looked for around at most this many segments of a range, to bound the time.
+/// They only guide the choice among free registers, so missing one can cost a move and no more.
 const SEGMENTS_READ: usize = 8;
 
 /// Gives a range a free register, and says whether there was one.

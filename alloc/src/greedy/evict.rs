@@ -8,6 +8,7 @@
 //! lower number. So a victim never evicts the range that evicted it, nor a fellow victim, and each
 //! eviction raises the victim's number. A minimal range must have a register, so it ignores the
 //! numbers. That makes no circle, because nothing is heavy enough to evict it.
+//! [Recolouring](super::recolor) may give it another register, but never sends it back to the queue.
 
 use std::ops::ControlFlow;
 

@@ -5,7 +5,8 @@
 //! that one register could serve (LLVM's `tryLocalSplit`). Either way, all that lies between the
 //! parts becomes one range with no use, which is likely to stay on the stack.
 //!
-//! Each part is shorter than the whole or is minimal, so splitting ends.
+//! Each part is shorter than the whole or is minimal, so splitting ends. A use that needs no
+//! register may end in no part at all: its instruction then works on the value's stack slot.
 
 use std::ops::ControlFlow;
 
@@ -33,6 +34,7 @@ pub fn split(state: &mut State, id: RangeId) {
         parts = range.minimal_ranges();
     }
     for part in parts {
+        // A part that is not queued is on the stack, where such a use is as well off.
         if !part.is_lone_stack_use() {
             state.add(part, Stage::Local);
         }
@@ -101,6 +103,7 @@ fn fewest_cuts(state: &State, range: &LiveRange) -> Vec<bool> {
     }
     let mut best_count = gap_count;
     let mut weights = vec![0.0; gap_count];
+    // Not only the range's candidates: a run may keep clear of what rules a register out.
     for index in state.problem.table(range.class).all.iter() {
         weigh_gaps(state, range, index, &mut weights);
         let cuts = uses.windows(2).zip(&weights).map(|(pair, &in_the_way)| {

@@ -55,7 +55,8 @@ pub struct Matrix {
     rows: IndexVec<Atom, Row>,
 }
 
-/// The atoms that a segment takes if it is in this register: those of its live lanes.
+/// The atoms that a segment takes if it is in this register: those of its live lanes. A lane is
+/// one member of a tuple, and both `lanes` and `entry.lane` are masks with a bit for each.
 fn atoms<'a>(
     table: &'a ClassTable,
     index: RegIndex,

@@ -5,10 +5,14 @@
 //! live at once. The front end also lists the *fixed interference*: where clobbers and fixed
 //! operands take registers for good.
 //!
-//! Ranges come off a priority [`queue`], the longest first, and each goes down this list until a
-//! step succeeds:
+//! [`crate::point`] defines *step* (an instruction or a packet), *point* and *span*, and
+//! [`crate::live_range`] defines *segment* and *use* (a read or a write). A range's
+//! [*spill weight*](range_info::spill_weight) says how much it deserves a register.
 //!
-//! | Step | Module | In LLVM |
+//! Ranges come off a priority [`queue`], the longest first, and each goes down this list until a
+//! remedy succeeds:
+//!
+//! | Remedy | Module | In LLVM |
 //! |---|---|---|
 //! | Take a register that is free. | [`assign`] | `tryAssign` |
 //! | Take one from ranges of less spill weight, which go back on the queue. | [`evict`] | `tryEvict` |
@@ -16,7 +20,7 @@
 //! | Split off the region of blocks in which some register is free. | [`region`] | `tryRegionSplit` |
 //! | Split into blocks, or inside one block into runs of uses. | [`local`] | `tryBlockSplit`, `tryLocalSplit` |
 //!
-//! The parts of a split go on the queue as new ranges. There is no step that spills: splitting
+//! The parts of a split go on the queue as new ranges. No remedy spills: splitting
 //! parts the uses from the stretches between them, a stretch that is left without a register is on
 //! the stack, and [`crate::rewrite`] adds the stores and reloads.
 //!
@@ -33,7 +37,7 @@
 //! The loop ends because every split moves its parts to a later [`Stage`] or makes them shorter,
 //! and because cascade numbers keep ranges from evicting each other for ever.
 //!
-//! The steps work on one [`State`]. Its invariant is that the interference [`matrix`] and the
+//! The remedies work on one [`State`]. Its invariant is that the interference [`matrix`] and the
 //! assignment hold the same ranges, of which no two overlap in a register.
 
 mod assign;
@@ -134,14 +138,18 @@ fn select_or_split(
         return Ok(());
     }
     let stage = state.ranges[id].stage;
-    // A range with no use loses nothing by staying on the stack.
-    if stage == Stage::Leftover || evict::try_evict(state, id) {
+    // A range with no use needs no register, so it stays on the stack and disturbs no other.
+    if stage == Stage::Leftover {
+        return Ok(());
+    }
+    if evict::try_evict(state, id) {
         return Ok(());
     }
     if state.ranges[id].is_minimal() {
         if recolor::try_recolor(state, id) {
             return Ok(());
         }
+        // It is no longer than one use, so its first point names that use's step.
         return Err(state.ranges[id].range.span().from.step());
     }
     if stage == Stage::New {

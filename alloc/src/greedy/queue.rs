@@ -28,9 +28,11 @@ pub struct Queue {
 
 impl Queue {
     pub fn push(&mut self, id: RangeId, stage: Stage, length: u32) {
+        // A length is at most the function's points, so it fits if there are under 2^28 steps.
         debug_assert!(length < 1 << (RANK_SHIFT - LENGTH_SHIFT));
         let rank = match stage {
             Stage::Leftover => Rank::Leftover,
+            // This is `Region { splits: 0 }`. The parts of a region split take the next arm.
             Stage::DEFERRED => Rank::Deferred,
             Stage::New | Stage::Region { .. } | Stage::Local => Rank::Ordinary,
         };

@@ -63,7 +63,8 @@ impl RangeInfo {
 }
 
 /// Every range is weighed as if it were this many points longer. So short ranges are compared by
-/// their uses more than by small differences of length. LLVM too adds 25 instructions.
+/// their uses more than by small differences of length. At four points a step this is 25
+/// instructions, which is what LLVM adds.
 const LENGTH_BIAS: f32 = 100.0;
 
 /// What a register saves a range for each point that the range holds it, as in LLVM's

@@ -23,6 +23,7 @@ use crate::point::Span;
 use crate::reg_set::{RegIndex, RegSet};
 
 /// The parts of a range that has been through this many region splits are only split locally.
+/// This bounds the work: any limit would be right, since a local split always succeeds.
 const MAX_SPLITS: u8 = 3;
 
 /// What is kept from one region split to the next.
@@ -115,6 +116,7 @@ impl<'a> Search<'a> {
     fn most_promising_register(&self) -> Option<RegIndex> {
         let problem = self.state.problem;
         let layout = &problem.layout;
+        // For each register, the summed frequency of the stretches in which it is free.
         let mut promises = [0.0; RegSet::CAPACITY];
         for live in &self.blocks {
             let (Some(first), Some(last)) = (live.uses.first(), live.uses.last()) else { continue };
@@ -133,7 +135,8 @@ impl<'a> Search<'a> {
                 credit(Span { from, to: block.to }, last.allowed);
             }
         }
-        // Of those that promise the same, one that no call in between destroys comes first.
+        // Of those that promise the same, a candidate comes first: every use allows it, and no
+        // call or fixed operand takes it anywhere in the range.
         let worth = |index: RegIndex| (promises[index.index()], self.candidates.contains(index));
         let best = problem.table(self.range.class).all.best_by(worth)?;
         (promises[best.index()] > 0.0).then_some(best)
@@ -220,7 +223,8 @@ impl<'a> Search<'a> {
             None => block.from + 1,
         };
         // Ending between instructions lets the rest of the range go on in another register.
-        // Otherwise the rest would have to start on the stack.
+        // Otherwise the rest would have to start on the stack, as no move can stand inside a step:
+        // see `live_range::first_start`.
         if !to.is_between_instructions() && to.step().end() <= limit {
             to = to.step().end();
         }

@@ -8,8 +8,10 @@
 //! register, less the frequencies of the links whose ends differ.
 //!
 //! The nodes form a Hopfield network: each in turn takes the side that is better given its
-//! neighbours, until none wants to change. That finds a good answer quickly, though not always the
-//! best. One live range is placed by [`SpillPlacement::grow`] and then [`SpillPlacement::settle`].
+//! neighbours, until none wants to change. Here they start in the register and only ever leave it.
+//! That finds a good answer quickly, though not always the best.
+//!
+//! One live range is placed by [`SpillPlacement::grow`] and then [`SpillPlacement::settle`].
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Function};
@@ -17,7 +19,8 @@ use smallvec::SmallVec;
 
 use super::edge_bundles::{BlockBundles, Bundle, bundle_limit, edge_bundles};
 
-/// The bias of a bundle at which the range can't be in the register.
+/// The bias of a bundle at which the range can't be in the register. No other block's bias, which
+/// is finite or this, changes it when the two are added.
 pub const MUST_SPILL: f32 = f32::NEG_INFINITY;
 
 /// What a block has to say of the bundles at its ends.

@@ -30,6 +30,7 @@ impl<'a> State<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
         Self {
             problem,
+            // The capacity is only a guess.
             ranges: IndexVec::with_capacity(problem.layout.steps.len() * 2),
             queue: Queue::default(),
             last_cascade: Cascade::NONE,
