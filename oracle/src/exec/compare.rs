@@ -3,21 +3,101 @@
 //! Where the original does not fix a result, as with a stand-in or an undefined input, the result
 //! is whatever the tape shows, and every later read must find that.
 
-use crate::interp::Original;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use regproof_ir::{BlockId, Edit, Inst, InstId, InstKind, Location, Operand, Site};
-use regproof_ir::{Fault, Path, Rule, operand_name};
+use regproof_ir::{
+    BlockId, Edit, EditId, Fault, Function, Inst, InstId, InstKind, Location, Machine, Operand,
+    Path, Rule, Site, operand_name,
+};
+use regproof_kernel::interp::Original;
 use rustc_hash::FxHashMap;
 
-use super::emit::Emitted;
-use super::isa::Place;
-use super::op::{Bits, Op, Partial};
+use super::bits::{Bits, PartialByte, Store};
+use super::emit::{Emitted, StepId};
+use super::op::Op;
 use super::packet::stand_in_result;
-use super::plan::{Cell, Member, Step};
+use super::plan::{Cell, Member, RegisterStep, Step};
+use super::register::Place;
 use super::tape::{Event, Run, events};
 
+/// Bytes of the original program. One that is `None` is undefined, and so agrees with any.
 type Bytes = Vec<Option<u8>>;
+
+/// The first fault that a run shows. `after` is its memory when it ended.
+pub fn compare(emitted: &Emitted, run: &Run, after: &[u8]) -> Result<(), Fault> {
+    debug_assert_eq!(run.memory.len(), after.len());
+    let function = emitted.binding.function;
+    let registers = RegisterStep::new(emitted.isa);
+    let mut tape = TapeReader { before: &run.memory, after, position: after.len() };
+    let on_entry = tape.open(&registers.step);
+    let mut comparison = Comparison::new(emitted, after.len() as u64);
+    comparison.enter(tape.open(&emitted.steps[&StepId::Entry]));
+
+    let mut block = BlockId::new(0);
+    // The last block of the path is left by no edge.
+    for edges_taken in 0..=run.path.0.len() {
+        let edge = run.path.0.get(edges_taken).map(|&index| index as usize);
+        for event in events(emitted, block, edge) {
+            match event {
+                Event::Step(id) => {
+                    if let Err(mut fault) = comparison.step(id, tape.open(&emitted.steps[&id])) {
+                        fault.path = Some(Path(run.path.0[..edges_taken].to_vec()));
+                        return Err(fault);
+                    }
+                }
+                Event::Edge { from, index } => {
+                    let edge = &function.blocks[from].succs[index];
+                    comparison.original.take(edge);
+                    block = edge.target;
+                }
+            }
+        }
+    }
+
+    let on_return = tape.open(&registers.step);
+    debug_assert_eq!(tape.position, run.stack_bytes as usize);
+    check_callee_saved(emitted, &registers, on_entry, on_return)
+}
+
+fn check_callee_saved(
+    emitted: &Emitted,
+    registers: &RegisterStep,
+    on_entry: Window,
+    on_return: Window,
+) -> Result<(), Fault> {
+    for &register in &emitted.preserved {
+        let cell = registers.cell_of(register);
+        let before = on_entry.after(cell);
+        let after = on_return.after(cell);
+        if before != after {
+            let message = format!(
+                "when run, the function returns with callee-saved {} changed from {} to {}",
+                emitted.isa.operand(Place::Register(register), None, ""),
+                hex(before),
+                hex(after)
+            );
+            return Err(Fault::new(Rule::CalleeSaved, Site::Function, message));
+        }
+    }
+    Ok(())
+}
+
+/// Goes down the memory of a run step by step, as the code did.
+struct TapeReader<'t> {
+    before: &'t [u8],
+    after: &'t [u8],
+    /// Where the step that was opened last starts.
+    position: usize,
+}
+
+impl<'t> TapeReader<'t> {
+    fn open(&mut self, step: &'t Step) -> Window<'t> {
+        let end = self.position;
+        self.position -= step.bytes as usize;
+        let range = self.position..end;
+        Window { step, before: &self.before[range.clone()], after: &self.after[range] }
+    }
+}
 
 /// A step's bytes, before the run and after it.
 #[derive(Clone, Copy)]
@@ -28,285 +108,316 @@ struct Window<'t> {
 }
 
 impl<'t> Window<'t> {
-    fn get(&self, cell: Cell) -> &'t [u8] {
+    fn before(&self, cell: Cell) -> &'t [u8] {
+        &self.before[cell.range()]
+    }
+
+    fn after(&self, cell: Cell) -> &'t [u8] {
         &self.after[cell.range()]
     }
 }
 
+/// What an instruction's inputs are read for.
+#[derive(Clone, Copy)]
+enum Reader {
+    Original,
+    Remat(EditId),
+}
+
 struct Comparison<'a> {
     emitted: &'a Emitted<'a>,
+    machine: &'a Machine,
+    function: &'a Function,
     original: Original<'a, u8>,
     /// The inputs of each rematerializable instruction when it last ran.
-    last_run: FxHashMap<InstId, Vec<Bytes>>,
+    last_inputs: FxHashMap<InstId, Vec<Bytes>>,
+    /// Makes up the results of deleted instructions, which no place should then be found to hold.
     random: SplitMix64,
 }
 
-fn hex<B: Copy + Into<Option<u8>>>(bytes: &[B]) -> String {
-    let digits = |&byte: &B| byte.into().map_or("??".into(), |byte| format!("{byte:02x}"));
-    std::iter::once("0x".into()).chain(bytes.iter().rev().map(digits)).collect()
+impl<'a> Comparison<'a> {
+    fn new(emitted: &'a Emitted<'a>, seed: u64) -> Self {
+        Self {
+            emitted,
+            machine: emitted.binding.machine,
+            function: emitted.binding.function,
+            original: Original::new(emitted.subject, 0),
+            last_inputs: FxHashMap::default(),
+            random: SplitMix64::seed_from_u64(seed),
+        }
+    }
+
+    fn enter(&mut self, window: Window) {
+        for &(reg, cell) in &self.emitted.entry_cells {
+            self.original.set_register(reg, &defined(window.after(cell)));
+        }
+    }
+
+    fn step(&mut self, id: StepId, window: Window) -> Result<(), Fault> {
+        match id {
+            StepId::Packet(first) => self.packet(first, window),
+            StepId::Remat(edit) => self.remat(edit, window),
+            StepId::Entry | StepId::Choice(_) => Ok(()),
+        }
+    }
+
+    /// Checks that a repeat finds the inputs that the original last had. Its result is checked
+    /// where it is read.
+    fn remat(&self, id: EditId, window: Window) -> Result<(), Fault> {
+        let (_, edit) = &self.emitted.allocation.edits[id];
+        let (Edit::Remat(remat), [member]) = (edit, &window.step.members[..]) else {
+            unreachable!("the step of a remat has its one instruction");
+        };
+        match self.last_inputs.get(&remat.inst) {
+            Some(wanted) => {
+                self.check_inputs(member, wanted, &remat.locations, Reader::Remat(id), window)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Checks a packet, and runs it in the original: all reads, then all clobbers, then all writes.
+    fn packet(&mut self, first: InstId, window: Window) -> Result<(), Fault> {
+        let function = self.function;
+        let joined = function.insts[first + 1..].iter().take_while(|inst| inst.joined).count();
+        let ids = (0..=joined).map(|index| first + index);
+
+        let mut defs: Vec<(&Operand, Bytes)> = Vec::new();
+        let mut stores = Vec::new();
+        for id in ids.clone() {
+            let inst = &function.insts[id];
+            let inputs: Vec<Bytes> =
+                inst.operands.iter().map(|operand| self.original.read(operand)).collect();
+            // A deleted instruction is no member of the step, but still runs in the original.
+            let member = window.step.member(id);
+            if let Some(member) = member {
+                let locations = &self.emitted.allocation.locations[id];
+                self.check_inputs(member, &inputs, locations, Reader::Original, window)?;
+                stores.extend(self.check_results(member, window)?);
+            }
+            for (index, operand) in inst.operands.iter().enumerate() {
+                if operand.writes() {
+                    let probe = member.and_then(|member| member.operands[index].written);
+                    let shown = probe.map(|cell| window.after(cell));
+                    defs.push((operand, self.result_in_original(inst, &inputs, index, shown)));
+                }
+            }
+            if inst.kind == InstKind::Remat {
+                self.last_inputs.insert(id, inputs);
+            }
+        }
+        self.check_memory(first, &stores, window)?;
+
+        for id in ids {
+            self.original.clobber(&function.insts[id]);
+        }
+        self.original.write(&defs);
+        Ok(())
+    }
+
+    /// What a def gets in the original. `shown` is what its probe recorded, if it has one.
+    fn result_in_original(
+        &mut self,
+        inst: &Inst,
+        inputs: &[Bytes],
+        def: usize,
+        shown: Option<&[u8]>,
+    ) -> Bytes {
+        if inst.kind == InstKind::Copy {
+            inputs[def + 1].clone()
+        } else if inst.is_remat() {
+            self.repeatable_result(inst, inputs, def)
+        } else if let Some(shown) = shown {
+            defined(shown)
+        } else {
+            (0..inputs[def].len()).map(|_| Some(self.random.next_u32() as u8)).collect()
+        }
+    }
+
+    /// The result of a rematerializable instruction, which its inputs alone decide. So it is
+    /// undefined if one of them is.
+    fn repeatable_result(&self, inst: &Inst, inputs: &[Bytes], def: usize) -> Bytes {
+        let width = inputs[def].len();
+        let op = match self.emitted.binding.op(inst) {
+            Some(op) if inst.kind != InstKind::Constant => op,
+            _ => return defined(&stand_in_result(inst, width)),
+        };
+        if !op.feeds.is_empty() {
+            // It would read the memory or the bytes that the test feeds it, and not the original's.
+            return vec![None; width];
+        }
+        let mut known_inputs = Vec::new();
+        for (index, input) in inputs.iter().enumerate() {
+            if index == def {
+                known_inputs.push(Vec::new());
+            } else if let Some(known) = input.iter().copied().collect() {
+                known_inputs.push(known);
+            } else {
+                return vec![None; width];
+            }
+        }
+        let bits = self.evaluate(op, inst, known_inputs, &[]);
+        bits.outputs[def].iter().map(|byte| byte.whole()).collect()
+    }
+
+    /// Checks that an instruction, or the edit that repeats it, found its inputs.
+    fn check_inputs(
+        &self,
+        member: &Member,
+        wanted: &[Bytes],
+        locations: &[Location],
+        reader: Reader,
+        window: Window,
+    ) -> Result<(), Fault> {
+        let inst = &self.function.insts[member.id];
+        for (index, probes) in member.operands.iter().enumerate() {
+            let Some(cell) = probes.found else { continue };
+            let found = window.after(cell);
+            if agrees(&wanted[index], found) {
+                continue;
+            }
+            let (prefix, site) = match reader {
+                Reader::Original => ("", Site::Operand(member.id, index)),
+                Reader::Remat(edit) => ("the remat of ", Site::Edit(edit)),
+            };
+            let name = operand_name(self.machine, &inst.operands[index]);
+            let place = self.machine.location_name(locations[index]);
+            let message = format!(
+                "when run, {prefix}`{}` reads {name} from {place}, but {place} holds {}, not {}",
+                inst.opcode,
+                hex(found),
+                hex(&wanted[index]),
+            );
+            let mut fault = Fault::new(Rule::WrongValue, site, message);
+            fault.labels[0].text = format!("expected {name}");
+            return Err(fault);
+        }
+        Ok(())
+    }
+
+    /// Checks that a real instruction, in its chosen form, computed what the original does from the
+    /// inputs that it had. Gives what it should have stored.
+    fn check_results(&self, member: &Member, window: Window) -> Result<Vec<Store>, Fault> {
+        let Some(op) = member.op else { return Ok(Vec::new()) };
+        let inst = &self.function.insts[member.id];
+        let mut inputs = Vec::new();
+        for index in 0..inst.operands.len() {
+            match self.cell_read_by(member, index, window.step) {
+                Some(cell) => inputs.push(window.after(cell).to_vec()),
+                None => inputs.push(Vec::new()),
+            }
+        }
+        let memory = match window.step.memory {
+            Some(cell) => window.before(cell),
+            None => &[],
+        };
+        let bits = self.evaluate(op, inst, inputs, memory);
+
+        for (index, operand) in inst.operands.iter().enumerate() {
+            let Some(cell) = member.operands[index].written else { continue };
+            // Of two predicated writes of one value, the place shows only one: the other's if this
+            // one was skipped, or if the other is a stand-in, which always writes.
+            let mut rivals = self.other_writers(member, operand, window.step);
+            if rivals.any(|rival| bits.skipped || rival.op.is_none()) {
+                continue;
+            }
+            let found = window.after(cell);
+            if !admits(&bits.outputs[index], found) {
+                let shown =
+                    |byte: &PartialByte| if byte.known == 0 { None } else { Some(byte.bits) };
+                let message = format!(
+                    "when run, `{}` gives {} as {}, where the original gives {}",
+                    inst.opcode,
+                    operand_name(self.machine, operand),
+                    hex(found),
+                    hex(&Bytes::from_iter(bits.outputs[index].iter().map(shown)))
+                );
+                let site = Site::Operand(member.id, index);
+                return Err(Fault::new(Rule::WrongResult, site, message));
+            }
+        }
+        Ok(bits.stores)
+    }
+
+    /// The cell with what an operand read. For a `new` use, that is its producer's result.
+    fn cell_read_by(&self, member: &Member, index: usize, step: &Step) -> Option<Cell> {
+        let operand = &self.function.insts[member.id].operands[index];
+        if !operand.new {
+            return member.operands[index].read;
+        }
+        let (producer, def) = self.function.producer(member.id, operand)?;
+        step.member(producer)?.operands[def].written
+    }
+
+    /// The other instructions of the step that write what `def` does.
+    fn other_writers<'s>(
+        &self,
+        member: &Member,
+        def: &Operand,
+        step: &'s Step,
+    ) -> impl Iterator<Item = &'s Member> {
+        step.members.iter().filter(move |other| {
+            let mut operands = self.function.insts[other.id].operands.iter();
+            other.id != member.id && operands.any(|own| own.writes() && own.var == def.var)
+        })
+    }
+
+    /// Checks that the memory behind a packet's pointers changed by these stores, and no others.
+    fn check_memory(&self, first: InstId, stores: &[Store], window: Window) -> Result<(), Fault> {
+        let Some(cell) = window.step.memory else { return Ok(()) };
+        let mut wanted =
+            Vec::from_iter(window.before(cell).iter().copied().map(PartialByte::exactly));
+        for store in stores {
+            wanted[store.offset] = store.byte;
+        }
+        if admits(&wanted, window.after(cell)) {
+            return Ok(());
+        }
+        let opcode = &self.function.insts[first].opcode;
+        let message = format!("when run, `{opcode}` does not store what the original does");
+        Err(Fault::new(Rule::WrongResult, Site::Inst(first), message))
+    }
+
+    fn evaluate(&self, op: &Op, inst: &Inst, inputs: Vec<Vec<u8>>, memory: &[u8]) -> Bits {
+        let mut bits = Bits {
+            inputs,
+            immediate: inst.immediate.unwrap_or(0),
+            memory: memory.to_vec(),
+            ..Bits::default()
+        };
+        for operand in &inst.operands {
+            let width = self.function.operand_bytes(self.machine, operand).len();
+            bits.outputs.push(vec![PartialByte::default(); width]);
+        }
+        (op.compute)(&mut bits);
+        bits
+    }
 }
 
 fn defined(bytes: &[u8]) -> Bytes {
     bytes.iter().copied().map(Some).collect()
 }
 
-/// The first fault that a run shows. `after` is its memory when it ended.
-pub fn compare(emitted: &Emitted, run: &Run, after: &[u8]) -> Result<(), Fault> {
-    let (function, mut start) = (emitted.subject.parts().1, after.len());
-    let (registers, cells) = Step::for_registers(emitted.isa);
-    let mut open = |step| {
-        let step: &Step = step;
-        start -= step.bytes as usize;
-        Window { step, before: &run.memory[start..], after: &after[start..] }
-    };
-    let (on_entry, named) = (open(&registers), open(&emitted.steps[&Site::Function]));
-    let mut comparison = Comparison {
-        emitted,
-        original: Original::new(emitted.subject, 0),
-        last_run: FxHashMap::default(),
-        random: SplitMix64::seed_from_u64(after.len() as u64),
-    };
-    for &(reg, cell) in &emitted.entry {
-        comparison.original.set_register(reg, &defined(named.get(cell)));
-    }
-    let (mut block, mut walked) = (BlockId::new(0), 0);
-    for choice in run.path.0.iter().copied().map(Some).chain([None]) {
-        for event in events(emitted, block, choice) {
-            let result = match event {
-                Event::Step(site) => comparison.step(site, open(&emitted.steps[&site])),
-                Event::Edge(from, edge) => {
-                    let edge = &function.blocks[from].succs[edge as usize];
-                    comparison.original.take(edge);
-                    (block, walked) = (edge.target, walked + 1);
-                    Ok(())
-                }
-            };
-            if let Err(mut fault) = result {
-                fault.path = Some(Path(run.path.0[..walked].to_vec()));
-                return Err(fault);
-            }
-        }
-    }
-    let on_exit = open(&registers);
-    for &kept in &emitted.preserved {
-        let cell = cells
-            .iter()
-            .find(|(whole, _)| whole.meets(kept))
-            .expect("it lies in a whole register")
-            .1;
-        let [before, after] =
-            [on_entry, on_exit].map(|window| window.get(Cell { bytes: kept.bytes, ..cell }));
-        if before != after {
-            let name = emitted.isa.operand(Place::Register(kept), None, "");
-            let message = format!(
-                "when run, the function returns with callee-saved {name} changed from {} to {}",
-                hex(before),
-                hex(after)
-            );
-            return Err(Fault::new(Rule::CalleeSaved, Site::Function, message));
-        }
-    }
-    Ok(())
+/// Whether every defined byte was found.
+fn agrees(wanted: &[Option<u8>], found: &[u8]) -> bool {
+    debug_assert_eq!(wanted.len(), found.len());
+    wanted.iter().zip(found).all(|(wanted, &found)| wanted.is_none_or(|wanted| wanted == found))
 }
 
-impl<'a> Comparison<'a> {
-    fn step(&mut self, site: Site, window: Window) -> Result<(), Fault> {
-        let (_, function, allocation) = self.emitted.subject.parts();
-        match site {
-            Site::Inst(first) => {
-                let joined = (first.index() + 1..function.insts.len()).map(InstId::new);
-                let ids = std::iter::once(first)
-                    .chain(joined.take_while(|&id| function.insts[id].joined));
-                self.packet(&ids.collect::<Vec<_>>(), window)
-            }
-            Site::Edit(id) => match (&allocation.edits[id].1, &window.step.members[..]) {
-                (Edit::Remat(remat), [member]) => match self.last_run.get(&remat.inst) {
-                    Some(wanted) => {
-                        self.reads(member, wanted, &remat.locations, Some(site), window)
-                    }
-                    None => Ok(()),
-                },
-                _ => Ok(()),
-            },
-            _ => Ok(()),
-        }
-    }
+/// Whether every known bit was found.
+fn admits(wanted: &[PartialByte], found: &[u8]) -> bool {
+    debug_assert_eq!(wanted.len(), found.len());
+    wanted.iter().zip(found).all(|(wanted, &found)| wanted.admits(found))
+}
 
-    fn packet(&mut self, ids: &[InstId], window: Window) -> Result<(), Fault> {
-        let (_, function, allocation) = self.emitted.subject.parts();
-        let (mut defs, mut stores) = (Vec::<(&Operand, Bytes)>::new(), Vec::new());
-        for &id in ids {
-            let inst = &function.insts[id];
-            let inputs: Vec<Bytes> =
-                inst.operands.iter().map(|operand| self.original.read(operand)).collect();
-            let member = window.step.members.iter().find(|member| member.id == id);
-            if let Some(member) = member {
-                self.reads(member, &inputs, &allocation.locations[id], None, window)?;
-                stores.extend(self.computes(member, window)?);
-            }
-            for (index, operand) in
-                inst.operands.iter().enumerate().filter(|(_, operand)| operand.writes())
-            {
-                let bytes = match member.and_then(|member| member.operands[index].written) {
-                    _ if inst.kind == InstKind::Copy => inputs[index + 1].clone(),
-                    _ if inst.is_remat() => self.repeatable(inst, &inputs, index),
-                    Some(cell) => defined(window.get(cell)),
-                    None => {
-                        inputs[index].iter().map(|_| Some(self.random.next_u32() as u8)).collect()
-                    }
-                };
-                defs.push((operand, bytes));
-            }
-            if inst.kind == InstKind::Remat {
-                self.last_run.insert(id, inputs);
-            }
-        }
-        if let Some(cell) = window.step.memory {
-            let mut wanted: Vec<Partial> =
-                window.before[cell.range()].iter().copied().map(Partial::of).collect();
-            stores.into_iter().for_each(|(at, byte)| wanted[at] = byte);
-            if !wanted.iter().zip(window.get(cell)).all(|(wanted, &found)| wanted.admits(found)) {
-                let message = format!(
-                    "when run, `{}` does not store what the original does",
-                    function.insts[ids[0]].opcode
-                );
-                return Err(Fault::new(Rule::WrongResult, Site::Inst(ids[0]), message));
-            }
-        }
-        ids.iter().for_each(|&id| self.original.clobber(&function.insts[id]));
-        self.original.write(&defs);
-        Ok(())
-    }
-
-    /// Checks that an instruction, or the edit that repeats it, found its inputs.
-    fn reads(
-        &self,
-        member: &Member,
-        wanted: &[Bytes],
-        locations: &[Location],
-        edit: Option<Site>,
-        window: Window,
-    ) -> Result<(), Fault> {
-        let (machine, function, _) = self.emitted.subject.parts();
-        let inst = &function.insts[member.id];
-        for (index, probes) in member.operands.iter().enumerate() {
-            let Some(found) = probes.found.map(|cell| window.get(cell)) else { continue };
-            if wanted[index]
-                .iter()
-                .zip(found)
-                .any(|(want, have)| want.is_some_and(|want| want != *have))
-            {
-                let (name, place) = (
-                    operand_name(machine, &inst.operands[index]),
-                    machine.location_name(locations[index]),
-                );
-                let message = format!(
-                    "when run, {}`{}` reads {name} from {place}, but {place} holds {}, not {}",
-                    if edit.is_some() { "the remat of " } else { "" },
-                    inst.opcode,
-                    hex(found),
-                    hex(&wanted[index]),
-                );
-                let mut fault = Fault::new(
-                    Rule::WrongValue,
-                    edit.unwrap_or(Site::Operand(member.id, index)),
-                    message,
-                );
-                fault.labels[0].text = format!("expected {name}");
-                return Err(fault);
-            }
-        }
-        Ok(())
-    }
-
-    fn evaluate(&self, op: &Op, inst: &Inst, inputs: Vec<Vec<u8>>, memory: &[u8]) -> Bits {
-        let (machine, function, _) = self.emitted.subject.parts();
-        let unknown =
-            |operand| vec![Partial::default(); function.operand_bytes(machine, operand).len()];
-        let outputs = inst.operands.iter().map(unknown).collect();
-        let immediate = inst.immediate.unwrap_or(0);
-        let mut bits =
-            Bits { inputs, outputs, immediate, memory: memory.to_vec(), ..Bits::default() };
-        (op.compute)(&mut bits);
-        bits
-    }
-
-    /// Checks that a real instruction computed what the original does, and gives what it stores.
-    fn computes(&self, member: &Member, window: Window) -> Result<Vec<(usize, Partial)>, Fault> {
-        let (machine, function, _) = self.emitted.subject.parts();
-        let (inst, members) = (&function.insts[member.id], &window.step.members);
-        let Some(op) = member.op else { return Ok(Vec::new()) };
-        let input = |(operand, probes): (&Operand, &super::plan::Probes)| {
-            let forwarded = || {
-                let (id, index) = function.producer(member.id, operand).filter(|_| operand.new)?;
-                members.iter().find(|other| other.id == id)?.operands[index].written
-            };
-            probes.read.or_else(forwarded).map_or(Vec::new(), |cell| window.get(cell).to_vec())
-        };
-        let memory = window.step.memory.map_or(&[][..], |cell| &window.before[cell.range()]);
-        let bits = self.evaluate(
-            op,
-            inst,
-            inst.operands.iter().zip(&member.operands).map(input).collect(),
-            memory,
-        );
-        for (index, (operand, probes)) in inst.operands.iter().zip(&member.operands).enumerate() {
-            // Of two predicated writes of one value, the place shows only one.
-            let overwritten = members.iter().any(|other| {
-                let writes = function.insts[other.id]
-                    .operands
-                    .iter()
-                    .any(|def| def.writes() && def.var == operand.var);
-                other.id != member.id && writes && (bits.skipped || other.op.is_none())
-            });
-            let Some(found) = probes.written.filter(|_| !overwritten).map(|cell| window.get(cell))
-            else {
-                continue;
-            };
-            if !bits.outputs[index].iter().zip(found).all(|(wanted, &found)| wanted.admits(found)) {
-                let wanted: Bytes = bits.outputs[index]
-                    .iter()
-                    .map(|byte| (byte.known != 0).then_some(byte.bits))
-                    .collect();
-                let name = operand_name(machine, operand);
-                let message = format!(
-                    "when run, `{}` gives {name} as {}, where the original gives {}",
-                    inst.opcode,
-                    hex(found),
-                    hex(&wanted)
-                );
-                return Err(Fault::new(
-                    Rule::WrongResult,
-                    Site::Operand(member.id, index),
-                    message,
-                ));
-            }
-        }
-        Ok(bits.stores)
-    }
-
-    /// The result of a rematerializable instruction, which its inputs alone decide. So it is
-    /// undefined if one of them is.
-    fn repeatable(&self, inst: &Inst, inputs: &[Bytes], def: usize) -> Bytes {
-        let (machine, function, _) = self.emitted.subject.parts();
-        let op = Op::of(self.emitted.isa, machine, function, inst)
-            .filter(|_| inst.kind != InstKind::Constant);
-        let Some(op) = op else { return defined(&stand_in_result(inst, inputs[def].len())) };
-        let known = |(index, bytes): (usize, &Bytes)| {
-            if index == def { Some(Vec::new()) } else { bytes.iter().copied().collect() }
-        };
-        match inputs
-            .iter()
-            .enumerate()
-            .map(known)
-            .collect::<Option<_>>()
-            .filter(|_| op.feeds.is_empty())
-        {
-            Some(known) => {
-                let result = &self.evaluate(op, inst, known, &[]).outputs[def];
-                result.iter().map(|byte| (byte.known == 0xff).then_some(byte.bits)).collect()
-            }
-            None => vec![None; inputs[def].len()],
+/// Bytes as one number, with `??` for each that is undefined.
+fn hex<B: Copy + Into<Option<u8>>>(bytes: &[B]) -> String {
+    let mut text = String::from("0x");
+    for &byte in bytes.iter().rev() {
+        match byte.into() {
+            Some(byte) => text += &format!("{byte:02x}"),
+            None => text += "??",
         }
     }
+    text
 }

@@ -1,273 +1,278 @@
 //! An allocated function as assembly: its frame, blocks, edges and edits.
+//!
+//! Each reachable block, edge and edit is written just as the allocation has it. Only the choice of
+//! successor is the test's: a terminator runs, and then the tape says where to go.
 
-use crate::Subject;
-use index_vec::IndexVec;
-use regproof_ir::{BlockId, ConventionId, Edit, EditId, Form, InstId, Location, Reg, Site, Var};
+use std::ops::Range;
+
+use regproof_ir::{Allocation, BlockId, Edit, EditId, Form, InstId, Move, Reg, Site, Var};
+use regproof_kernel::Subject;
 use rustc_hash::FxHashMap;
 
-use super::Unrunnable;
+use super::binding::Binding;
 use super::frame::Frame;
-use super::isa::{Address, File, Isa, Place, Register, Text, asm};
-use super::packet::Placed;
-use super::plan::{Cell, MAX_STEP, Step};
+use super::isa::Isa;
+use super::packet;
+use super::placed::Placed;
+use super::plan::{Cell, Step};
+use super::probe::StepWriter;
+use super::register::{Place, Register};
+use super::text::{Text, asm};
+use super::unrunnable::{MAX_STEP_BYTES, Unrunnable};
+
+/// Whose step it is. A path takes a step again each time that it passes its owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StepId {
+    /// The probes of the physical registers that the function reads, after its prologue.
+    Entry,
+    /// The packet that starts with this instruction.
+    Packet(InstId),
+    /// An edit that repeats an instruction.
+    Remat(EditId),
+    /// The choice of a block's successor.
+    Choice(BlockId),
+}
+
+impl StepId {
+    fn site(self) -> Site {
+        match self {
+            Self::Entry => Site::Function,
+            Self::Packet(first) => Site::Inst(first),
+            Self::Remat(edit) => Site::Edit(edit),
+            Self::Choice(block) => Site::Block(block),
+        }
+    }
+}
+
+/// Where in the text the lines of an instruction or an edit start.
+struct Mark {
+    position: usize,
+    site: Site,
+}
 
 /// A function's assembly, and the steps that it takes.
 pub struct Emitted<'a> {
     pub isa: &'static dyn Isa,
     pub subject: &'a Subject<'a>,
-    /// Its number among the subjects, which its labels hold.
-    pub index: usize,
+    pub binding: Binding<'a>,
+    pub allocation: &'a Allocation,
+    /// Its number among the subjects, which keeps its labels apart from theirs.
+    pub number: usize,
     pub out: Text,
-    /// Where in the text the lines of each instruction and edit start.
-    pub marks: Vec<(usize, Site)>,
-    /// The steps by the function for its entry, the first instruction for a packet, the edit for a
-    /// remat, and the block for its choice of successor.
-    pub steps: FxHashMap<Site, Step>,
-    /// What the physical registers that the function names held on entry.
-    pub entry: Vec<(Reg, Cell)>,
-    /// The registers that its own convention preserves.
+    pub steps: FxHashMap<StepId, Step>,
+    /// The cells of [`StepId::Entry`].
+    pub entry_cells: Vec<(Reg, Cell)>,
+    /// The registers that its own convention preserves on the processor.
     pub preserved: Vec<Register>,
     pub frame_bytes: u32,
-    registers: IndexVec<Reg, Register>,
-    labels: u32,
+    marks: Vec<Mark>,
+    packets_written: u32,
 }
 
 impl<'a> Emitted<'a> {
-    /// `isa` has every register of the subject's machine.
+    /// `isa` must have every register of the subject's machine.
     pub fn new(
         isa: &'static dyn Isa,
         subject: &'a Subject<'a>,
-        index: usize,
+        number: usize,
     ) -> Result<Self, Unrunnable> {
         let (machine, function, allocation) = subject.parts();
-        let mut this = Self {
+        let binding = Binding::new(isa, machine, function);
+        let preserved = match function.convention {
+            Some(convention) => binding.convention(convention)?.preserved,
+            None => Vec::new(),
+        };
+        let mut saved = Vec::new();
+        for &reg in &allocation.saves {
+            saved.push(binding.writable(reg)?);
+        }
+        let frame = Frame::new(isa, allocation.frame, &saved)?;
+        let mut emitted = Self {
             isa,
             subject,
-            index,
-            out: Text::default(),
-            marks: Vec::new(),
+            binding,
+            allocation,
+            number,
+            out: Text::new(),
             steps: FxHashMap::default(),
-            entry: Vec::new(),
-            preserved: Vec::new(),
-            frame_bytes: 0,
-            registers: machine
-                .registers()
-                .iter()
-                .filter_map(|own| isa.register(&own.name))
-                .collect(),
-            labels: 0,
+            entry_cells: Vec::new(),
+            preserved,
+            frame_bytes: frame.bytes,
+            marks: Vec::new(),
+            packets_written: 0,
         };
-        if let Some(convention) = function.convention {
-            this.preserved = this.convention(convention)?.1;
+        emitted.write_function(&frame)?;
+        Ok(emitted)
+    }
+
+    /// The label that it is called at.
+    pub fn entry_label(&self) -> String {
+        format!("rp_f{}", self.number)
+    }
+
+    /// What the line at this position of its text was written for.
+    pub fn site_at(&self, position: usize) -> Site {
+        match self.marks.iter().rfind(|mark| mark.position <= position) {
+            Some(mark) => mark.site,
+            None => Site::Function,
         }
-        let saved = allocation.saves.iter().map(|&reg| this.writable(reg));
-        let frame = Frame::new(isa, allocation.frame, saved.collect::<Result<_, _>>()?)?;
-        this.frame_bytes = frame.bytes;
-        this.out.label(format_args!("\n    .balign 4\nrp_f{index}"));
-        this.out.own(|out| frame.prologue(isa, out));
-        this.probe_entry()?;
-        subject.blocks().iter().try_for_each(|&block| this.block(block))?;
-        this.marks.push((this.out.text.len(), Site::Function));
-        this.out.label(format_args!(".Lf{index}_exit"));
-        this.out.own(|out| frame.epilogue(isa, out));
-        Ok(this)
     }
 
-    pub(super) fn convention(
-        &self,
-        id: ConventionId,
-    ) -> Result<(&'static str, Vec<Register>), Unrunnable> {
-        let name = &self.subject.parts().0[id].name;
-        let found = self.isa.conventions().into_iter().find(|(known, _)| known == name);
-        found.ok_or_else(|| Unrunnable::Convention(name.to_string()))
+    fn local_label(&self, name: impl std::fmt::Display) -> String {
+        format!(".Lf{}_{name}", self.number)
     }
 
-    /// A register, unless the test has taken it.
-    pub(super) fn readable(&self, reg: Reg) -> Option<Register> {
-        let register = self.registers[reg];
-        let taken = |own: Register| self.isa.facts().taken.contains(&own.number);
-        (register.file != File::General || !register.members().any(taken)).then_some(register)
+    fn mark(&mut self, site: Site) {
+        self.marks.push(Mark { position: self.out.position(), site });
     }
 
-    pub(super) fn writable(&self, reg: Reg) -> Result<Register, Unrunnable> {
-        let is_free = |register: &Register| {
-            let whole = |own: Register| self.isa.wholes().iter().any(|whole| whole.meets(own));
-            register.file != File::StackPointer
-                && (register.count == 1 || register.members().all(whole))
-        };
-        let taken = || Unrunnable::Taken(self.subject.parts().0[reg].name.to_string());
-        self.readable(reg).filter(is_free).ok_or_else(taken)
-    }
-
-    pub(super) fn place(
-        &self,
-        location: Location,
-        written: bool,
-    ) -> Result<Option<Place>, Unrunnable> {
-        Ok(match location {
-            Location::None => None,
-            Location::Reg(reg) if written => Some(Place::Register(self.writable(reg)?)),
-            Location::Reg(reg) => self.readable(reg).map(Place::Register),
-            Location::Slot(slot) => {
-                Some(Place::Memory(Address::Stack(slot.offset), slot.bytes.into()))
-            }
-        })
-    }
-
-    pub(super) fn new_label(&mut self) -> String {
-        self.labels += 1;
-        format!(".Lf{}_{}", self.index, self.labels)
-    }
-
-    /// Writes the code of a step, behind the line that opens it.
-    pub(super) fn step(
-        &mut self,
-        site: Site,
-        mut step: Step,
-        write: impl FnOnce(&mut Self, &mut Step) -> Result<(), Unrunnable>,
-    ) -> Result<(), Unrunnable> {
-        let earlier = std::mem::take(&mut self.out);
-        write(self, &mut step)?;
-        let body = std::mem::replace(&mut self.out, earlier);
-        step.bytes = step.bytes.next_multiple_of(self.isa.facts().align);
-        if step.bytes > MAX_STEP {
-            return Err(Unrunnable::Operands);
+    fn write_function(&mut self, frame: &Frame) -> Result<(), Unrunnable> {
+        let isa = self.isa;
+        self.out.append("\n    .balign 4\n");
+        self.out.label(self.entry_label());
+        self.out.own(|out| frame.prologue(isa, out));
+        self.probe_physical_inputs()?;
+        for &block in self.subject.blocks() {
+            self.write_block(block)?;
         }
-        self.marks.push((self.out.text.len(), site));
+        self.mark(Site::Function);
+        self.out.label(self.local_label("exit"));
+        self.out.own(|out| frame.epilogue(isa, out));
+        Ok(())
+    }
+
+    /// Appends the code of a step, behind the lines that open it, whose size is known only now.
+    fn append_step(&mut self, id: StepId, written: StepWriter) -> Result<(), Unrunnable> {
+        let StepWriter { mut step, out: code, .. } = written;
+        step.pad(self.isa);
+        if step.bytes > MAX_STEP_BYTES {
+            return Err(Unrunnable::OperandsTooLarge);
+        }
+        self.mark(id.site());
         if step.bytes > 0 {
-            self.isa.open(&mut self.out, step.bytes);
+            self.isa.open_step(&mut self.out, step.bytes);
         }
-        self.out.text += &body.text;
-        self.steps.insert(site, step);
+        self.out.append(code.as_str());
+        let earlier = self.steps.insert(id, step);
+        debug_assert!(earlier.is_none(), "{id:?} is written twice");
         Ok(())
     }
 
-    /// Copies between a place and a cell, and changes nothing else.
-    pub(super) fn carry(&mut self, step: &mut Step, place: Place, cell: Cell, to_cell: bool) {
-        let (isa, out) = (self.isa, &mut self.out);
-        match place {
-            Place::Register(register) => {
-                for (at, member) in (0..).zip(register.members()) {
-                    let address = cell.address().plus(at * member.bytes);
-                    if to_cell {
-                        isa.store(out, member, address)
-                    } else {
-                        isa.load(out, member, address)
-                    }
-                }
-            }
-            Place::Memory(address, bytes) => {
-                let (to, from) =
-                    if to_cell { (cell.address(), address) } else { (address, cell.address()) };
-                let (Address::Stack(offset) | Address::Tape(offset)) = address;
-                let width = (1 << (offset | bytes).trailing_zeros().min(3)).min(isa.facts().word);
-                self.borrowing(step, |out, borrowed| {
-                    let part = Register { bytes: width, ..borrowed };
-                    for at in (0..bytes).step_by(width as usize) {
-                        isa.load(out, part, from.plus(at));
-                        isa.store(out, part, to.plus(at));
-                    }
-                });
+    /// Records the physical registers that the original reads, since the interpreter must start
+    /// with the same bits in them.
+    fn probe_physical_inputs(&mut self) -> Result<(), Unrunnable> {
+        let mut regs = Vec::new();
+        for operand in self.binding.function.insts.iter().flat_map(|inst| &inst.operands) {
+            if let Var::Physical(reg) = operand.var
+                && operand.reads()
+            {
+                regs.push(reg);
             }
         }
-    }
+        regs.sort_unstable();
+        regs.dedup();
 
-    /// Lends out a general register, and then gives it back its bits.
-    pub(super) fn borrowing(&mut self, step: &mut Step, write: impl FnOnce(&mut Text, Register)) {
-        let borrowed = Register::new(File::General, 0, self.isa.facts().word);
-        let kept = step.cell(borrowed.bytes).address();
-        self.isa.store(&mut self.out, borrowed, kept);
-        write(&mut self.out, borrowed);
-        self.isa.load(&mut self.out, borrowed, kept);
-    }
-
-    pub(super) fn probe(&mut self, step: &mut Step, place: Place) -> Cell {
-        let cell = step.cell(place.bytes());
-        self.carry(step, place, cell, true);
-        cell
-    }
-
-    fn probe_entry(&mut self) -> Result<(), Unrunnable> {
-        let operands = self.subject.parts().1.insts.iter().flat_map(|inst| &inst.operands);
-        let mut named: Vec<Reg> = operands
-            .filter_map(|operand| match operand.var {
-                Var::Physical(reg) if operand.reads() => Some(reg),
-                _ => None,
-            })
-            .collect();
-        named.sort_unstable();
-        named.dedup();
-        self.step(Site::Function, Step::default(), |this, step| {
-            for reg in named {
-                let cell = this.readable(reg).map(|real| this.probe(step, Place::Register(real)));
-                this.entry.extend(cell.map(|cell| (reg, cell)));
+        let mut code = StepWriter::new(self.isa, Step::default());
+        for reg in regs {
+            if let Some(register) = self.binding.readable(reg) {
+                self.entry_cells.push((reg, code.probe(Place::Register(register))));
             }
-            Ok(())
-        })
+        }
+        self.append_step(StepId::Entry, code)
     }
 
-    fn block(&mut self, block: BlockId) -> Result<(), Unrunnable> {
-        let (subject, index) = (self.subject, self.index);
-        let (_, function, allocation) = subject.parts();
-        self.out.label(format_args!(".Lf{index}_{block}"));
+    fn write_block(&mut self, block: BlockId) -> Result<(), Unrunnable> {
+        let subject = self.subject;
+        let function = self.binding.function;
+        self.out.label(self.local_label(block));
         for packet in function.packets(block) {
-            subject.edits_before(packet.start).try_for_each(|(id, edit)| self.edit(id, edit))?;
-            let ids = (packet.start.index()..packet.end.index()).map(InstId::new);
-            let kept = ids.filter(|&id| allocation.forms[id] != Form::Deleted);
-            let members = kept
-                .map(|id| Placed::new(self, id, allocation.forms[id], &allocation.locations[id]));
-            self.packet(Site::Inst(packet.start), members.collect::<Result<_, _>>()?)?;
+            for (id, edit) in subject.edits_before(packet.start) {
+                self.write_edit(id, edit)?;
+            }
+            let kept = self.kept_instructions(&packet)?;
+            self.write_packet(StepId::Packet(packet.start), kept)?;
         }
+
         let succs = &function.blocks[block].succs;
-        let edges = (0..succs.len()).map(|edge| format!(".Lf{index}_{block}_{edge}"));
-        let labels: Vec<String> = edges.chain([format!(".Lf{index}_exit")]).collect();
-        if !succs.is_empty() {
-            self.step(Site::Block(block), Step::default(), |this, step| {
-                let choice = step.cell(4);
-                step.choice = Some(choice);
-                this.isa.dispatch(&mut this.out, choice.offset, &labels);
-                Ok(())
-            })?;
-        }
-        for (edge, succ) in succs.iter().enumerate() {
-            self.out.label(&labels[edge]);
-            subject.edits_on(block, edge).try_for_each(|(id, edit)| self.edit(id, edit))?;
-            self.jump(format_args!(".Lf{index}_{}", succ.target));
-        }
         if succs.is_empty() {
-            self.jump(format_args!("{}", labels[0]));
+            self.write_jump(&self.local_label("exit"));
+            return Ok(());
+        }
+        let mut labels = Vec::new();
+        for index in 0..succs.len() {
+            labels.push(self.local_label(format_args!("{block}_{index}")));
+        }
+        // One more choice leaves the function, so that a path can end inside a loop.
+        labels.push(self.local_label("exit"));
+        self.write_choice(block, &labels)?;
+        for (index, edge) in succs.iter().enumerate() {
+            self.out.label(&labels[index]);
+            for (id, edit) in subject.edits_on(block, index) {
+                self.write_edit(id, edit)?;
+            }
+            self.write_jump(&self.local_label(edge.target));
         }
         Ok(())
     }
 
-    fn jump(&mut self, label: std::fmt::Arguments) {
+    fn kept_instructions(&self, packet: &Range<InstId>) -> Result<Vec<Placed<'a>>, Unrunnable> {
+        let mut kept = Vec::new();
+        for id in (packet.start.index()..packet.end.index()).map(InstId::new) {
+            let form = self.allocation.forms[id];
+            if form != Form::Deleted {
+                kept.push(Placed::new(&self.binding, id, form, &self.allocation.locations[id])?);
+            }
+        }
+        Ok(kept)
+    }
+
+    fn write_packet(&mut self, id: StepId, packet: Vec<Placed>) -> Result<(), Unrunnable> {
+        self.packets_written += 1;
+        let code = packet::write(&self.binding, packet, self.local_label(self.packets_written))?;
+        self.append_step(id, code)
+    }
+
+    /// Goes to the one of `labels` that the tape chooses.
+    fn write_choice(&mut self, block: BlockId, labels: &[String]) -> Result<(), Unrunnable> {
+        let mut code = StepWriter::new(self.isa, Step::default());
+        let choice = code.step.new_cell(u32::BITS / 8);
+        code.step.choice = Some(choice);
+        self.isa.dispatch(&mut code.out, choice.offset, labels);
+        self.append_step(StepId::Choice(block), code)
+    }
+
+    fn write_jump(&mut self, label: &str) {
         let jump = self.isa.facts().jump;
         self.out.own(|out| asm!(out, "{jump} {label}"));
     }
 
-    fn edit(&mut self, id: EditId, edit: &Edit) -> Result<(), Unrunnable> {
+    fn write_edit(&mut self, id: EditId, edit: &Edit) -> Result<(), Unrunnable> {
         match edit {
-            Edit::Move(edit) => {
-                let via = edit
-                    .via
-                    .iter()
-                    .map(|&reg| self.writable(reg))
-                    .collect::<Result<Vec<_>, _>>()?;
-                let ends = self.place(edit.to, true)?.zip(self.place(edit.from, false)?);
-                self.marks.push((self.out.text.len(), Site::Edit(id)));
-                // The one move between slots that the rules admit stands for no code.
-                if let Some((to, from)) =
-                    ends.filter(|ends| !matches!(ends, (Place::Memory(..), Place::Memory(..))))
-                {
-                    self.out.own(|out| self.isa.edit(out, to, from, edit.extend, &via));
-                }
-                Ok(())
-            }
+            Edit::Move(edit) => self.write_move(id, edit),
             Edit::Remat(remat) => {
-                let repeat = Placed::new(self, remat.inst, Form::AsWritten, &remat.locations)?;
-                self.packet(Site::Edit(id), vec![repeat])
+                let repeat =
+                    Placed::new(&self.binding, remat.inst, Form::AsWritten, &remat.locations)?;
+                self.write_packet(StepId::Remat(id), vec![repeat])
             }
             _ => unreachable!("the rules admit no other edit"),
         }
+    }
+
+    /// A move has no step of its own: what it carries is checked where that is read.
+    fn write_move(&mut self, id: EditId, edit: &Move) -> Result<(), Unrunnable> {
+        let mut via = Vec::new();
+        for &reg in &edit.via {
+            via.push(self.binding.writable(reg)?);
+        }
+        let to = self.binding.destination(edit.to)?;
+        let from = self.binding.source(edit.from);
+        self.mark(Site::Edit(id));
+        // The one move between slots that the rules admit stands for no code.
+        if let (Some(to), Some(from)) = (to, from)
+            && !(to.is_memory() && from.is_memory())
+        {
+            self.out.own(|out| self.isa.edit(out, to, from, edit.extend, &via));
+        }
+        Ok(())
     }
 }

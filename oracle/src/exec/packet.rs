@@ -1,278 +1,326 @@
-//! The code of one packet, or lone instruction, between its probes.
+//! The code of one packet, or lone instruction, between its probes. In order, it:
 //!
-//! An instruction that the processor does not have, such as inline assembly, gets a stand-in: code
-//! that fills its clobbers and its defs with bits from the tape.
+//! 1. probes each input;
+//! 2. feeds the operands whose own bits would trap, and probes again the inputs that this changed;
+//! 3. runs the real instructions;
+//! 4. gives the fed operands their own bits back;
+//! 5. runs the stand-ins;
+//! 6. probes each result.
+//!
+//! A *stand-in* takes the place of an instruction that the processor does not have, such as inline
+//! assembly. It is code that fills the instruction's clobbers and defs with bits from the tape.
 
 use std::hash::BuildHasher;
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use regproof_ir::{Form, Inst, InstId, InstKind, Location, Site};
+use regproof_ir::{Inst, InstKind};
 use rustc_hash::FxBuildHasher;
 
-use super::Unrunnable;
-use super::emit::Emitted;
-use super::isa::{Place, Register};
-use super::op::{Feed, Filling, Op, extended_byte};
-use super::plan::{Member, Probes, Step};
+use super::binding::Binding;
+use super::bits::extended_byte;
+use super::isa::Convention;
+use super::op::{Feed, Op};
+use super::placed::{Feeding, Labels, Placed};
+use super::plan::{Cell, Member, Probes, RegisterStep, Step};
+use super::probe::StepWriter;
+use super::register::Place;
+use super::text::asm;
+use super::unrunnable::Unrunnable;
 
-/// How much memory a pointer needs, besides its immediate times the widest scale.
-const REACH: u32 = 128;
-const SCALE: u32 = 8;
+/// The most memory that an instruction touches beyond its pointer and its offset.
+const POINTER_REACH: u32 = 128;
+/// The most that an instruction multiplies its immediate by, to make an offset.
+const MAX_OFFSET_SCALE: u32 = 8;
 
-/// An instruction that runs, with its real places. A register that the test has taken has none.
-pub struct Placed<'a> {
-    id: InstId,
-    inst: &'a Inst,
-    form: Form,
-    places: Vec<Option<Place>>,
-    op: Option<&'static Op>,
+/// The label of the function that every call of this convention goes to.
+pub fn callee_label(convention: &Convention) -> String {
+    format!("rp_{}", convention.name)
 }
 
-impl<'a> Placed<'a> {
-    pub fn new(
-        emitted: &Emitted<'a>,
-        id: InstId,
-        form: Form,
-        locations: &[Location],
-    ) -> Result<Self, Unrunnable> {
-        let (machine, function, _) = emitted.subject.parts();
-        let inst = &function.insts[id];
-        let place = |(operand, &location): (&regproof_ir::Operand, _)| {
-            emitted.place(location, operand.writes())
-        };
-        let places =
-            inst.operands.iter().zip(locations).map(place).collect::<Result<Vec<_>, _>>()?;
-        let op = Op::of(emitted.isa, machine, function, inst)
-            .filter(|op| places[..op.operands()].iter().all(Option::is_some));
-        Ok(Self { id, inst, form, places, op })
-    }
-
-    /// The places in the order of the assembly, which a commuted form changes.
-    fn in_order(&self) -> Vec<Option<Place>> {
-        let mut places = self.places.clone();
-        if let Some((a, b)) = self.inst.commute.filter(|_| self.form.is_commuted()) {
-            places.swap(a, b);
-        }
-        places
-    }
-
-    fn feeds(&self) -> Vec<(Place, Feed)> {
-        let (places, feeds) = (self.in_order(), self.op.iter().flat_map(|op| op.feeds));
-        feeds.filter_map(|&(index, feed)| Some((places[index]?, feed))).collect()
-    }
-
-    /// Its operands that read, or that write, by index.
-    fn accesses(&self, writes: bool) -> impl Iterator<Item = (usize, Place)> {
-        self.inst.operands.iter().enumerate().filter_map(move |(index, operand)| {
-            let wanted = if writes { operand.writes() } else { operand.reads() && !operand.new };
-            Some((index, self.places[index].filter(|_| wanted)?))
-        })
-    }
-}
-
-/// The result of a rematerializable instruction that the processor does not have.
+/// The result of a rematerializable instruction that the processor does not have. It is the same
+/// for every repeat.
 pub fn stand_in_result(inst: &Inst, bytes: usize) -> Vec<u8> {
-    let mut result = vec![0; bytes];
-    match inst.immediate.filter(|_| inst.kind == InstKind::Constant) {
-        Some(value) => {
-            (0..).zip(&mut result).for_each(|(at, byte)| *byte = extended_byte(value, at))
-        }
-        None => {
-            let identity = FxBuildHasher.hash_one((&inst.opcode, inst.immediate));
-            SplitMix64::seed_from_u64(identity).fill_bytes(&mut result);
-        }
+    if let (InstKind::Constant, Some(value)) = (inst.kind, inst.immediate) {
+        return (0..bytes).map(|index| extended_byte(value, index)).collect();
     }
+    let identity = FxBuildHasher.hash_one((&inst.opcode, inst.immediate));
+    let mut result = vec![0; bytes];
+    SplitMix64::seed_from_u64(identity).fill_bytes(&mut result);
     result
 }
 
-impl<'a> Emitted<'a> {
-    pub(super) fn packet(
-        &mut self,
-        site: Site,
-        mut packet: Vec<Placed<'a>>,
-    ) -> Result<(), Unrunnable> {
-        let call = packet.iter().find_map(|placed| placed.inst.call);
-        let (callee, preserved) = call.map(|id| self.convention(id)).transpose()?.unzip();
+/// The step and the code of a packet. `next_label` is one that nothing else uses.
+pub fn write(
+    binding: &Binding,
+    mut packet: Vec<Placed>,
+    next_label: String,
+) -> Result<StepWriter, Unrunnable> {
+    let mut callee = None;
+    let mut step = Step::default();
+    if let Some(convention) = packet.iter().find_map(|placed| placed.inst.call) {
+        callee = Some(binding.convention(convention)?);
         // A callee fills the registers from the start of its caller's step.
-        let step = match call {
-            Some(_) => Step::for_registers(self.isa).0,
-            None => Step::default(),
-        };
-        let feeds = self.settle_feeds(&mut packet);
-        self.step(site, step, |this, step| {
-            let (next, callee) = (this.new_label(), format!("rp_{}", callee.unwrap_or_default()));
-            let mut probes: Vec<_> =
-                packet.iter().map(|placed| vec![Probes::default(); placed.places.len()]).collect();
-            let mut restore = Vec::new();
-            for (placed, probes) in packet.iter().zip(&mut probes) {
-                for (index, place) in placed.accesses(false) {
-                    let cell = this.probe(step, place);
-                    (probes[index].found, probes[index].read) = (Some(cell), Some(cell));
-                    restore.extend(
-                        feeds.iter().any(|&(fed, _)| fed == place).then_some((place, cell)),
-                    );
-                }
-            }
-            let reach =
-                packet.iter().filter(|placed| placed.op.is_some_and(|op| op.has(Feed::Pointer)));
-            let reach =
-                reach.map(|placed| REACH + SCALE * placed.inst.immediate.unwrap_or(0) as u32).max();
-            step.memory = reach.map(|bytes| step.cell(bytes));
-            feeds.iter().for_each(|&(place, feed)| this.feed(step, place, feed, [&next, &callee]));
-            for (placed, probes) in packet.iter().zip(&mut probes) {
-                for (index, place) in placed.accesses(false) {
-                    if feeds.iter().any(|&(fed, _)| fed.meets(place)) {
-                        probes[index].read = Some(this.probe(step, place));
-                    }
-                }
-            }
-            this.real(&packet, &next, &callee);
-            let written = || packet.iter().flat_map(|placed| placed.accesses(true));
-            let survives = |place: Place| match (place, &preserved) {
-                (Place::Register(register), Some(kept)) => kept.contains(&register),
-                _ => true,
-            };
-            for (place, cell) in restore {
-                if survives(place) && !written().any(|(_, def)| def.meets(place)) {
-                    this.carry(step, place, cell, false);
-                }
-            }
-            packet.iter().try_for_each(|placed| this.stand_in(step, placed))?;
-            for (placed, mut operands) in packet.iter().zip(probes) {
-                for (index, place) in
-                    placed.accesses(true).filter(|_| placed.op.is_some() || !placed.inst.is_remat())
-                {
-                    operands[index].written =
-                        (placed.inst.kind != InstKind::Copy).then(|| this.probe(step, place));
-                }
-                step.members.push(Member { id: placed.id, op: placed.op, operands });
-            }
-            Ok(())
-        })
+        step = RegisterStep::new(binding.isa).step;
+    }
+    let feedings = settle_feedings(binding, &mut packet);
+    for placed in &packet {
+        let operands = vec![Probes::default(); placed.places.len()];
+        step.members.push(Member { id: placed.id, op: placed.op, operands });
     }
 
-    /// The places to feed. An instruction gets a stand-in if one place would need two things, as
-    /// when a divisor is in RDX, or if feeding it would change the result of a remat.
-    fn settle_feeds(&self, packet: &mut [Placed]) -> Vec<(Place, Feed)> {
-        let function = self.subject.parts().1;
-        let remats = packet.iter().filter(|placed| placed.inst.is_remat());
-        let steady: Vec<Place> =
-            remats.flat_map(|placed| placed.accesses(false)).map(|(_, place)| place).collect();
-        let mut feeds = Vec::<(Place, Feed)>::new();
-        for at in 0..packet.len() {
-            let (own, inst) = (packet[at].feeds(), packet[at].inst);
-            let clashes =
-                own.iter().any(|&(place, feed)| {
-                    feeds.iter().chain(&own).any(|&(other, needs)| {
-                        other.meets(place) && (other, needs) != (place, feed)
-                    }) || steady.iter().any(|other| other.meets(place))
-                });
-            let orphaned = inst.operands.iter().filter(|operand| operand.new).any(|operand| {
-                let producer = function.producer(packet[at].id, operand).map(|(id, _)| id);
-                packet.iter().any(|other| Some(other.id) == producer && other.op.is_none())
-            });
-            if clashes || orphaned {
-                packet[at].op = inst.call.map(|_| &self.isa.ops()[0]);
-            } else {
-                feeds.extend(own);
+    let mut writer = PacketWriter {
+        binding,
+        packet: &packet,
+        feedings: &feedings,
+        labels: Labels { next: next_label, callee: callee.as_ref().map(callee_label) },
+        callee,
+        code: StepWriter::new(binding.isa, step),
+    };
+    let displaced = writer.probe_inputs();
+    writer.feed();
+    writer.write_real_instructions();
+    writer.put_back(&displaced);
+    for placed in &packet {
+        writer.write_stand_in(placed)?;
+    }
+    writer.probe_results();
+    Ok(writer.code)
+}
+
+/// Decides what to feed, and gives a stand-in to each instruction that then can't really run.
+fn settle_feedings(binding: &Binding, packet: &mut [Placed]) -> Vec<Feeding> {
+    // A repeat must give what the original gave, so no input of a remat may be fed.
+    let mut remat_inputs = Vec::new();
+    for placed in packet.iter().filter(|placed| placed.inst.is_remat()) {
+        remat_inputs.extend(placed.reads().map(|(_, place)| place));
+    }
+
+    let mut settled: Vec<Feeding> = Vec::new();
+    for index in 0..packet.len() {
+        let placed = &packet[index];
+        let own = placed.feedings();
+        // One place may need two things, as when a divisor is also half of the dividend.
+        let clashes = |feeding: &Feeding| {
+            let mut others = settled.iter().chain(&own);
+            others.any(|other| other != feeding && other.place.meets(feeding.place))
+                || remat_inputs.iter().any(|input| input.meets(feeding.place))
+        };
+        if !own.iter().any(clashes) && !reads_from_stand_in(binding, placed, packet) {
+            settled.extend(own);
+        } else if placed.inst.call.is_some() {
+            packet[index].op = Some(binding.isa.direct_call());
+        } else {
+            packet[index].op = None;
+        }
+    }
+    settled
+}
+
+/// Whether it has a `new` use whose producer is no real instruction, and so is not in its packet.
+fn reads_from_stand_in(binding: &Binding, placed: &Placed, packet: &[Placed]) -> bool {
+    for operand in placed.inst.operands.iter().filter(|operand| operand.new) {
+        if let Some((producer, _)) = binding.function.producer(placed.id, operand)
+            && packet.iter().any(|other| other.id == producer && other.op.is_none())
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// An input that is fed, and the cell that keeps its own bits meanwhile.
+struct Displaced {
+    place: Place,
+    cell: Cell,
+}
+
+/// The members of its step are the instructions of `packet`, in the same order.
+struct PacketWriter<'a> {
+    binding: &'a Binding<'a>,
+    packet: &'a [Placed<'a>],
+    feedings: &'a [Feeding],
+    labels: Labels,
+    /// The convention of the packet's call, if it has one.
+    callee: Option<Convention>,
+    code: StepWriter,
+}
+
+impl PacketWriter<'_> {
+    fn probe_inputs(&mut self) -> Vec<Displaced> {
+        let mut displaced = Vec::new();
+        for (member, placed) in self.packet.iter().enumerate() {
+            for (index, place) in placed.reads() {
+                let cell = self.code.probe(place);
+                let probes = &mut self.code.step.members[member].operands[index];
+                probes.found = Some(cell);
+                probes.read = Some(cell);
+                if self.feedings.iter().any(|feeding| feeding.place == place) {
+                    displaced.push(Displaced { place, cell });
+                }
             }
         }
-        feeds
+        displaced
     }
 
-    fn feed(&mut self, step: &mut Step, place: Place, feed: Feed, [next, callee]: [&str; 2]) {
-        let (isa, memory) = (self.isa, step.memory);
-        let point = |out: &mut _, register| match (feed, memory) {
-            (Feed::Pointer, Some(memory)) => isa.point_at_tape(out, register, memory.offset),
-            _ => isa.point_at_label(out, register, if feed == Feed::Next { next } else { callee }),
-        };
-        match (feed, place) {
-            (Feed::Bytes(bytes), _) => {
-                let padded = bytes.iter().copied().chain(std::iter::repeat(0));
-                let cell = step.preset(padded.take(place.bytes() as usize).collect());
-                self.carry(step, place, cell, false);
+    fn feed(&mut self) {
+        if let Some(bytes) = self.memory_needed() {
+            self.code.step.memory = Some(self.code.step.new_cell(bytes));
+        }
+        for &feeding in self.feedings {
+            self.feed_place(feeding);
+        }
+        // Any input that shares a register or a slot with a fed one has changed with it.
+        for (member, placed) in self.packet.iter().enumerate() {
+            for (index, place) in placed.reads() {
+                if self.feedings.iter().any(|feeding| feeding.place.meets(place)) {
+                    let cell = self.code.probe(place);
+                    self.code.step.members[member].operands[index].read = Some(cell);
+                }
             }
-            (_, Place::Register(register)) => point(&mut self.out, register),
-            (_, Place::Memory(address, _)) => self.borrowing(step, |out, borrowed| {
-                point(out, borrowed);
+        }
+    }
+
+    /// How many bytes the packet's pointers must point at, if it has any.
+    fn memory_needed(&self) -> Option<u32> {
+        let mut needed = None;
+        for placed in self.packet {
+            if placed.op.is_some_and(|op| op.needs(Feed::Pointer)) {
+                let offset = MAX_OFFSET_SCALE * placed.inst.immediate.unwrap_or(0) as u32;
+                needed = needed.max(Some(offset + POINTER_REACH));
+            }
+        }
+        needed
+    }
+
+    fn feed_place(&mut self, Feeding { place, feed }: Feeding) {
+        if let Feed::Bytes(bytes) = feed {
+            let mut contents = bytes.to_vec();
+            contents.resize(place.bytes() as usize, 0);
+            let cell = self.code.step.new_preset(contents);
+            self.code.fill(place, cell);
+            return;
+        }
+        let isa = self.binding.isa;
+        let labels = &self.labels;
+        let memory = self.code.step.memory;
+        let load_address = |out: &mut _, register| match feed {
+            Feed::Pointer => {
+                isa.point_at_tape(out, register, memory.expect("a pointer has memory").offset);
+            }
+            Feed::Next => isa.point_at_label(out, register, &labels.next),
+            Feed::Callee => isa.point_at_label(out, register, labels.callee()),
+            Feed::Bytes(_) => unreachable!("bytes are no address"),
+        };
+        match place {
+            Place::Register(register) => load_address(&mut self.code.out, register),
+            Place::Memory { address, .. } => self.code.with_borrowed_register(|out, borrowed| {
+                load_address(out, borrowed);
                 isa.store(out, borrowed, address);
             }),
         }
     }
 
-    /// The packet's own instructions.
-    fn real(&mut self, packet: &[Placed], next: &str, callee: &str) {
-        let (isa, braces) =
-            (self.isa, packet.iter().filter(|placed| placed.op.is_some()).count() > 1);
-        let braces = braces && isa.facts().packets;
-        self.out.own(|out| {
-            braces.then(|| out.line("{"));
-            for placed in packet {
-                if let (InstKind::Copy, &[Some(to), Some(from)]) =
-                    (placed.inst.kind, &placed.places[..])
+    fn write_real_instructions(&mut self) {
+        let isa = self.binding.isa;
+        let ops = || self.packet.iter().filter_map(|placed| placed.op);
+        let brackets = if ops().count() > 1 { isa.facts().packet_brackets } else { None };
+        self.code.out.own(|out| {
+            if let Some([open, _]) = brackets {
+                out.line(open);
+            }
+            for placed in self.packet {
+                if placed.inst.kind == InstKind::Copy
+                    && let [Some(to), Some(from)] = placed.places[..]
                 {
-                    if !matches!((to, from), (Place::Memory(..), Place::Memory(..))) {
+                    // The one copy between slots that the rules admit stands for no code.
+                    if !(to.is_memory() && from.is_memory()) {
                         isa.edit(out, to, from, None, &[]);
                     }
                 } else if let Some(op) = placed.op {
-                    let text = op.three_address.filter(|_| placed.form == Form::ThreeAddress);
-                    let (places, immediate) =
-                        (&placed.in_order(), placed.inst.immediate.unwrap_or(0));
-                    let filled = Filling { places, immediate, next, callee }
-                        .fill(isa, text.unwrap_or(op.text));
-                    filled.split("; ").for_each(|line| out.line(line));
+                    out.lines(&placed.assembly(isa, op, &self.labels));
                 }
             }
-            braces.then(|| out.line("}"));
+            if let Some([_, close]) = brackets {
+                out.line(close);
+            }
         });
-        let goes_on = |op: &Op| op.text.contains("$l") || op.has(Feed::Next);
-        if packet.iter().any(|placed| placed.op.is_some_and(goes_on)) {
-            self.out.label(next);
+        if ops().any(Op::needs_next_label) {
+            self.code.out.label(&self.labels.next);
+        }
+    }
+
+    /// Gives back their own bits to the fed inputs that would still have them, had they not been fed.
+    fn put_back(&mut self, displaced: &[Displaced]) {
+        for &Displaced { place, cell } in displaced {
+            let is_destroyed_by_call = match (place, &self.callee) {
+                (Place::Register(register), Some(callee)) => !callee.preserved.contains(&register),
+                _ => false,
+            };
+            let mut defs = self.packet.iter().flat_map(Placed::writes);
+            if !is_destroyed_by_call && !defs.any(|(_, def)| def.meets(place)) {
+                self.code.fill(place, cell);
+            }
         }
     }
 
     /// Does what the real instruction, if there is one, has not done.
-    fn stand_in(&mut self, step: &mut Step, placed: &Placed) -> Result<(), Unrunnable> {
-        let (machine, inst) = (self.subject.parts().0, placed.inst);
+    fn write_stand_in(&mut self, placed: &Placed) -> Result<(), Unrunnable> {
+        let inst = placed.inst;
         if inst.kind == InstKind::Copy {
             return Ok(());
-        } else if placed.op.is_none() {
-            let opcode: String =
-                inst.opcode.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').collect();
-            self.out.own(|out| out.line(format_args!("/* {opcode} */")));
-            for &reg in inst.clobbers.iter().chain(machine.scratch()) {
-                self.writable(reg)?.members().for_each(|member| self.scramble(step, member));
-            }
         }
-        for (_, place) in
-            placed.accesses(true).filter(|&(index, _)| index >= placed.op.map_or(0, Op::operands))
-        {
-            let cell = match inst.is_remat() {
-                true => step.preset(stand_in_result(inst, place.bytes() as usize)),
-                false => step.cell(place.bytes()),
+        let first_unwritten = match placed.op {
+            // A call's results are not among the operands of the real instruction.
+            Some(op) => op.operand_count(),
+            None => {
+                self.name_in_comment(inst);
+                self.scramble_clobbers(inst)?;
+                0
+            }
+        };
+        for (_, place) in placed.writes().filter(|&(index, _)| index >= first_unwritten) {
+            let cell = if inst.is_remat() {
+                self.code.step.new_preset(stand_in_result(inst, place.bytes() as usize))
+            } else {
+                self.code.step.new_cell(place.bytes())
             };
-            self.carry(step, place, cell, false);
+            self.code.fill(place, cell);
         }
         Ok(())
     }
 
-    /// Fills a register with random bits. A clobber leaves the rest of its whole register alone.
-    fn scramble(&mut self, step: &mut Step, register: Register) {
-        let Some(whole) = self.isa.wholes().into_iter().find(|whole| whole.meets(register)) else {
-            return;
-        };
-        let random = step.cell(register.bytes);
-        if whole == register {
-            return self.carry(step, Place::Register(whole), random, false);
+    fn name_in_comment(&mut self, inst: &Inst) {
+        // An opcode may be any text, and must not end the comment.
+        let is_safe = |&c: &char| c.is_ascii_alphanumeric() || c == '_';
+        let opcode: String = inst.opcode.chars().filter(is_safe).collect();
+        self.code.out.own(|out| asm!(out, "/* {opcode} */"));
+    }
+
+    fn scramble_clobbers(&mut self, inst: &Inst) -> Result<(), Unrunnable> {
+        for &reg in inst.clobbers.iter().chain(self.binding.machine.scratch()) {
+            for member in self.binding.writable(reg)?.members() {
+                // A zero register lies in none, and nothing changes it.
+                if let Some(whole) = self.binding.whole_register(member) {
+                    self.code.scramble(member, whole);
+                }
+            }
         }
-        let kept = self.probe(step, Place::Register(whole));
-        self.carry(
-            step,
-            Place::Memory(kept.address().plus(register.start), register.bytes),
-            random,
-            false,
-        );
-        self.carry(step, Place::Register(whole), kept, false);
+        Ok(())
+    }
+
+    fn probe_results(&mut self) {
+        for (member, placed) in self.packet.iter().enumerate() {
+            // What these give is known beforehand, and is checked where it is read.
+            let is_foreseen = placed.inst.kind == InstKind::Copy
+                || (placed.inst.is_remat() && placed.op.is_none());
+            if is_foreseen {
+                continue;
+            }
+            for (index, place) in placed.writes() {
+                let cell = self.code.probe(place);
+                self.code.step.members[member].operands[index].written = Some(cell);
+            }
+        }
     }
 }

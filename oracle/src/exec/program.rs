@@ -1,28 +1,32 @@
-//! One program of many functions: writes it, builds it, and runs each function on its inputs.
+//! The text of one program that holds many functions.
 //!
-//! The program reads a header and a run's memory, calls the function, writes the memory back, and
-//! starts again. So a function that is refused or that traps is known, and costs no other.
+//! The program reads a [`header`] and a run's memory from its standard input, calls the function,
+//! writes the memory to its standard output, and starts again. So its output ends just before the
+//! first run that did not finish.
 
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::Command;
+use regproof_ir::{Fault, Rule};
 
-use crate::{Fault, Outcome, Rule};
-use regproof_ir::Site;
-
-use super::compare::compare;
 use super::emit::Emitted;
-use super::isa::{Isa, Text, asm};
-use super::plan::Step;
-use super::tape::{Run, runs};
-use super::tools::Tools;
+use super::frame::Frame;
+use super::isa::{Convention, Isa};
+use super::packet::callee_label;
+use super::plan::RegisterStep;
+use super::tape::Run;
+use super::text::{Text, asm};
 
-/// A function's number, the size of its stack, and the size of its memory.
-const HEADER_BYTES: usize = 12;
-/// SIGILL, SIGBUS, SIGFPE and SIGSEGV.
-const TRAPS: [i32; 4] = [4, 7, 8, 11];
+/// The name of the file that the text is assembled from, with which the assembler's errors start.
+pub const SOURCE_FILE: &str = "p.s";
+
+/// The program has room for a run of at least this size.
+const MIN_RUN_BYTES: usize = 1 << 16;
+
+pub const HEADER_BYTES: usize = 12;
+
+/// What the program reads before a run: the function's place in its table, the size of the stack,
+/// and the size of the memory.
+pub fn header(function: usize, run: &Run) -> [[u8; 4]; HEADER_BYTES / 4] {
+    [function as u32, run.stack_bytes, run.memory.len() as u32].map(u32::to_le_bytes)
+}
 
 pub struct Program {
     pub text: String,
@@ -30,164 +34,132 @@ pub struct Program {
     starts: Vec<usize>,
 }
 
-/// The program for runs of up to `bytes` of memory.
-pub fn write(isa: &dyn Isa, functions: &[&Emitted], bytes: usize) -> Program {
-    let (facts, mut out) = (isa.facts(), Text::default());
-    let (step, cells) = Step::for_registers(isa);
-    out.text += facts.start;
-    isa.open(&mut out, step.bytes);
-    cells.iter().for_each(|&(whole, cell)| isa.load(&mut out, whole, cell.address()));
-    facts.enter.split("; ").for_each(|line| out.line(line));
-    isa.open(&mut out, step.bytes);
-    cells.iter().for_each(|&(whole, cell)| isa.store(&mut out, whole, cell.address()));
-    out.text += facts.finish;
-    for (name, preserved) in isa.conventions() {
-        asm!(out, "/* A callee that destroys all that it may. */");
-        out.label(format_args!("rp_{name}"));
-        let frame = super::frame::Frame::new(isa, 0, Vec::new()).expect("it is empty");
-        frame.prologue(isa, &mut out);
-        for &(whole, cell) in cells.iter().filter(|(whole, _)| !preserved.contains(whole)) {
-            let part = preserved.iter().find(|part| part.meets(whole));
-            part.inspect(|&&part| isa.store(&mut out, part, cell.address()));
-            isa.load(&mut out, whole, cell.address());
-        }
-        frame.epilogue(isa, &mut out);
-    }
-    let starts = functions.iter().map(|function| {
-        let start = out.text.len();
-        out.text += &function.out.text;
-        start
-    });
-    let starts = starts.collect();
-    out.text += "\n    .globl _start\n    .data\n    .balign 8\nrp_functions:\n";
-    functions.iter().for_each(|function| asm!(out, ".long rp_f{}", function.index));
-    out.text += "    .bss\n    .balign 128\nrp_header: .zero 16\nrp_function: .zero 112\n";
-    out.text += &format!("rp_run: .zero {}\n", bytes.max(1 << 16));
-    Program { text: out.text, starts }
+/// A function that the assembler does not take.
+pub struct Refusal {
+    /// Its place among the program's functions.
+    pub function: usize,
+    pub fault: Fault,
 }
 
 impl Program {
-    /// The functions that the assembler's errors are in, each with its first.
-    fn refusals(&self, functions: &[&Emitted], said: &str) -> Vec<(usize, Fault)> {
-        let lines: Vec<&str> = self.text.lines().collect();
-        let refusal = |report: &str| {
-            let (place, why) = report.strip_prefix("p.s:")?.split_once(": error: ")?;
-            let line =
-                lines.get(place.split(':').next()?.parse::<usize>().ok()?.checked_sub(1)?)?;
-            let offset = line.as_ptr().addr() - self.text.as_ptr().addr();
-            let which = self.starts.partition_point(|&start| start <= offset).checked_sub(1)?;
-            let mark =
-                functions[which].marks.iter().rfind(|(at, _)| self.starts[which] + at <= offset);
-            let message = format!("the assembler refuses `{}`: {why}", line.trim());
-            Some((
-                which,
-                Fault::new(Rule::Encoding, mark.map_or(Site::Function, |mark| mark.1), message),
-            ))
-        };
-        let mut found: Vec<_> = said.lines().filter_map(refusal).collect();
-        found.sort_by_key(|(which, _)| *which);
-        found.dedup_by_key(|(which, _)| *which);
-        found
+    /// The program for runs of up to `run_bytes` of memory.
+    pub fn new(isa: &dyn Isa, functions: &[&Emitted], run_bytes: usize) -> Self {
+        let registers = RegisterStep::new(isa);
+        let mut out = Text::new();
+        write_main_loop(isa, &registers, &mut out);
+        for convention in isa.conventions() {
+            write_callee(isa, &convention, &registers, &mut out);
+        }
+        let mut starts = Vec::new();
+        for function in functions {
+            starts.push(out.position());
+            out.append(function.out.as_str());
+        }
+        write_data(functions, run_bytes, &mut out);
+        Self { text: out.into_string(), starts }
+    }
+
+    /// The functions that the assembler's errors are in, in order, each with its first error.
+    pub fn refusals(&self, functions: &[&Emitted], errors: &str) -> Vec<Refusal> {
+        let mut lines = Vec::new();
+        let mut position = 0;
+        for line in self.text.split_inclusive('\n') {
+            lines.push((position, line.trim()));
+            position += line.len();
+        }
+
+        let mut refusals = Vec::new();
+        for (line_index, why) in errors.lines().filter_map(parse_error) {
+            let Some(&(position, line)) = lines.get(line_index) else { continue };
+            // An error before the first function is in the test's own code.
+            let Some(function) = self.starts.iter().rposition(|&start| start <= position) else {
+                continue;
+            };
+            let site = functions[function].site_at(position - self.starts[function]);
+            let message = format!("the assembler refuses `{line}`: {why}");
+            refusals.push(Refusal { function, fault: Fault::new(Rule::Encoding, site, message) });
+        }
+        refusals.sort_by_key(|refusal| refusal.function);
+        refusals.dedup_by_key(|refusal| refusal.function);
+        refusals
     }
 }
 
-/// Runs a tool in the folder, and gives what it said if it fails.
-fn failure(command: &mut Command, folder: &Path) -> io::Result<Option<String>> {
-    let output = command.current_dir(folder).output()?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    Ok((!output.status.success()).then(|| format!("{said}{}", output.status)))
+/// The line, counted from 0, and the reason in `FILE:LINE:COLUMN: error: REASON`.
+fn parse_error(report: &str) -> Option<(usize, &str)> {
+    let (place, why) = report.strip_prefix(SOURCE_FILE)?.split_once(": error: ")?;
+    let line: usize = place.strip_prefix(':')?.split(':').next()?.parse().ok()?;
+    Some((line.checked_sub(1)?, why))
 }
 
-/// Sets the outcome of each function. They are for one processor.
-pub fn test(batch: &[Emitted], outcomes: &mut [Outcome]) -> io::Result<()> {
-    let isa = batch[0].isa;
-    let (tools, folder) = (Tools::find(isa).map_err(io::Error::other)?, tempfile::tempdir()?);
-    let (mut functions, mut inputs): (Vec<&Emitted>, Vec<Vec<Run>>) =
-        batch.iter().map(|one| (one, runs(one))).unzip();
-    let most = inputs.iter().flatten().map(|run| run.memory.len()).max().unwrap_or(0);
-    loop {
-        let program = write(isa, &functions, most);
-        std::fs::write(folder.path().join("p.s"), &program.text)?;
-        let Some(said) = failure(tools.assembler().args(["p.s", "-o", "p.o"]), folder.path())?
-        else {
-            break;
-        };
-        let refusals = program.refusals(&functions, &said);
-        if refusals.is_empty() {
-            return Err(io::Error::other(format!("the assembler fails: {said}")));
-        }
-        for (which, fault) in refusals.into_iter().rev() {
-            inputs.remove(which);
-            outcomes[functions.remove(which).index] = Outcome::Wrong(fault);
-        }
+/// Reads a run, gives every register its bits, calls the function, and records every register.
+fn write_main_loop(isa: &dyn Isa, registers: &RegisterStep, out: &mut Text) {
+    let facts = isa.facts();
+    out.append(facts.start);
+    isa.open_step(out, registers.step.bytes);
+    for &(whole, cell) in &registers.cells {
+        isa.load(out, whole, cell.address());
     }
-    if let Some(said) = failure(tools.linker().args(["p.o", "-o", "p"]), folder.path())? {
-        return Err(io::Error::other(format!("the linker fails: {said}")));
+    out.lines(facts.enter);
+    isa.open_step(out, registers.step.bytes);
+    for &(whole, cell) in &registers.cells {
+        isa.store(out, whole, cell.address());
     }
-    let queue: Vec<(usize, &Run)> = inputs
-        .iter()
-        .enumerate()
-        .flat_map(|(which, runs)| runs.iter().map(move |run| (which, run)))
-        .collect();
-    functions.iter().for_each(|function| outcomes[function.index] = Outcome::Right);
-    execute(&tools, folder.path(), &queue, |which, run, after| {
-        let (function, outcome) = (functions[which], &mut outcomes[functions[which].index]);
-        if *outcome == Outcome::Right
-            && let Err(fault) = after.and_then(|after| compare(function, run, after))
-        {
-            *outcome = Outcome::Wrong(fault);
-        }
-    })
+    out.append(facts.finish);
 }
 
-/// Gives each run's memory as it ended, or its trap.
-fn execute(
-    tools: &Tools,
-    folder: &Path,
-    mut queue: &[(usize, &Run)],
-    mut ended: impl FnMut(usize, &Run, Result<&[u8], Fault>),
-) -> io::Result<()> {
-    let mut input = BufWriter::new(tempfile::tempfile_in(folder)?);
-    for &(which, run) in queue {
-        let header = [which as u32, run.stack_bytes, run.memory.len() as u32];
-        input.write_all(header.map(u32::to_le_bytes).as_flattened())?;
-        input.write_all(&run.memory)?;
-    }
-    let (mut input, mut done) = (input.into_inner()?, 0);
-    while !queue.is_empty() {
-        let mut output: File = tempfile::tempfile_in(folder)?;
-        input.seek(SeekFrom::Start(done as u64))?;
-        let mut runner = tools.runner();
-        let ran = runner
-            .arg("./p")
-            .current_dir(folder)
-            .stdin(input.try_clone()?)
-            .stdout(output.try_clone()?)
-            .output()?;
-        output.rewind()?;
-        let (mut output, mut after) = (BufReader::new(output), Vec::new());
-        while let Some((&(which, run), rest)) = queue.split_first() {
-            (queue, done) = (rest, done + HEADER_BYTES + run.memory.len());
-            after.resize(run.memory.len(), 0);
-            if output.read_exact(&mut after).is_ok() {
-                ended(which, run, Ok(&after));
-            } else if ran.status.signal().is_some_and(|signal| TRAPS.contains(&signal)) {
-                let mut fault = Fault::new(
-                    Rule::Encoding,
-                    Site::Function,
-                    format!("when run, the function traps: {}", ran.status),
-                );
-                fault.path = Some(run.path.clone());
-                ended(which, run, Err(fault));
-                break;
-            } else {
-                let said = String::from_utf8_lossy(&ran.stderr);
-                return Err(io::Error::other(format!(
-                    "the program ends early: {}\n{said}",
-                    ran.status
-                )));
-            }
+/// The worst callee that a convention allows. It takes its random bits from its caller's step.
+fn write_callee(isa: &dyn Isa, convention: &Convention, registers: &RegisterStep, out: &mut Text) {
+    asm!(out, "/* A callee that destroys all that it may. */");
+    out.label(callee_label(convention));
+    let frame = Frame::new(isa, 0, &[]).expect("an empty frame is not too large");
+    frame.prologue(isa, out);
+    for &(whole, cell) in &registers.cells {
+        if convention.preserved.contains(&whole) {
+            continue;
         }
+        // If the low part is preserved, it goes into the cell first, and so comes back.
+        if let Some(&part) = convention.preserved.iter().find(|part| part.meets(whole)) {
+            isa.store(out, part, cell.address());
+        }
+        isa.load(out, whole, cell.address());
     }
-    Ok(())
+    frame.epilogue(isa, out);
+}
+
+/// The table of functions, and room for a header, the address of a function and a run.
+fn write_data(functions: &[&Emitted], run_bytes: usize, out: &mut Text) {
+    out.append("\n    .globl _start\n    .data\n    .balign 8\nrp_functions:\n");
+    for function in functions {
+        asm!(out, ".long {}", function.entry_label());
+    }
+    // The first two fill 128 bytes, which leaves the stack of a run aligned.
+    out.append("    .bss\n    .balign 128\nrp_header: .zero 16\nrp_function: .zero 112\n");
+    out.append(&format!("rp_run: .zero {}\n", run_bytes.max(MIN_RUN_BYTES)));
+}
+
+#[cfg(test)]
+mod tests {
+    use regproof_ir::{InstId, Site};
+
+    use super::*;
+    use crate::exec::fixture::{case, with_emitted};
+
+    #[test]
+    fn an_error_is_traced_to_its_function_and_its_instruction() {
+        let blocks = "b0:\n op def v0:gr64 @rax\n INC64r mod v0 @rax\n ret use v0 @rax";
+        with_emitted(&case("x86-64", blocks), |emitted| {
+            let functions = [emitted, emitted];
+            let program = Program::new(emitted.isa, &functions, 0);
+            let lines = Vec::from_iter(program.text.lines());
+            let line = 1 + lines.iter().rposition(|line| line.trim() == "inc rax").unwrap();
+            let errors = format!(
+                "p.s:1:1: error: ours\np.s:{line}:5: error: first\np.s:{line}:9: error: second\n"
+            );
+            let [refusal] = &program.refusals(&functions, &errors)[..] else { panic!() };
+            assert_eq!(refusal.function, 1);
+            assert_eq!(refusal.fault.site(), Site::Inst(InstId::new(1)));
+            assert_eq!(refusal.fault.message, "the assembler refuses `inc rax`: first");
+        });
+    }
 }

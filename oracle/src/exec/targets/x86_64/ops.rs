@@ -1,22 +1,30 @@
 //! The instructions of the built-in x86-64 machine.
 
-use crate::exec::op::{Bits, Feed, Flags, Op, add, constant, nothing, op};
+use crate::exec::bits::{Bits, Flags, add, constant, nothing};
+use crate::exec::op::{Feed, Op, op};
 
+// The bits of EFLAGS.
 const CF: usize = 0;
 const ZF: usize = 6;
+const SF: usize = 7;
+const OF: usize = 11;
 
 fn set_flags(b: &mut Bits, operand: usize, flags: Flags) {
-    let Flags { carry, zero, negative, overflow } = flags;
-    b.set_bits(operand, &[(CF, carry), (ZF, zero), (7, negative), (11, overflow)]);
+    b.set_bit(operand, CF, flags.carry);
+    b.set_bit(operand, ZF, flags.zero);
+    b.set_bit(operand, SF, flags.negative);
+    b.set_bit(operand, OF, flags.overflow);
 }
 
 /// Subtracts the operand after `first` from it, and sets the flags in the one after that.
 fn subtract(b: &mut Bits, first: usize) -> u64 {
     let (result, flags) = add(b.get(first), !b.get(first + 1), true, b.inputs[first].len());
+    // After a subtraction, CF is the borrow.
     set_flags(b, first + 2, Flags { carry: !flags.carry, ..flags });
     result
 }
 
+/// Operands `low` and `high` are the halves of the product of operands 2 and 3.
 fn multiply(b: &mut Bits, low: usize, high: usize) {
     let product = u128::from(b.get(2)) * u128::from(b.get(3));
     b.set(low, product as u64);
@@ -26,19 +34,30 @@ fn multiply(b: &mut Bits, low: usize, high: usize) {
 fn fused_multiply_add(b: &Bits, lane: usize) -> Option<u64> {
     let float = |operand| f32::from_bits(b.lane(operand, 4, lane) as u32);
     // Which NaN comes out depends on the order of the factors.
-    let result = Some(float(2).mul_add(float(3), float(1))).filter(|result| !result.is_nan());
-    Some(result?.to_bits().into())
+    let result = float(2).mul_add(float(3), float(1));
+    if result.is_nan() { None } else { Some(result.to_bits().into()) }
 }
 
+/// Loads each lane whose mask has its sign bit set, keeps the others, and clears the mask.
 fn gather(b: &mut Bits) {
     b.set(1, 0);
-    b.lanes(0, 4, |b, lane| match b.bit(5, 32 * lane + 31) {
-        true => b.load(4 * b.lane(4, 4, lane) as usize, 4),
-        false => b.lane(2, 4, lane),
+    b.lanes(0, 4, |b, lane| {
+        let is_wanted = b.bit(5, 32 * lane + 31);
+        if is_wanted { b.load(4 * b.lane(4, 4, lane) as usize, 4) } else { b.lane(2, 4, lane) }
     });
 }
 
+/// Operands 0 and 1 are the quotient and the remainder of operands 3:2 by operand 4.
+fn divide(b: &mut Bits) {
+    let dividend = u128::from(b.get(3)) << 64 | u128::from(b.get(2));
+    let divisor = u128::from(b.get(4));
+    b.set(0, dividend.checked_div(divisor).unwrap_or(0) as u64);
+    b.set(1, dividend.checked_rem(divisor).unwrap_or(0) as u64);
+}
+
+/// The indices of a gather, which all lie in the memory that its pointer is fed.
 const INDICES: &[u8] = &[7, 0, 0, 0, 2, 0, 0, 0, 21, 0, 0, 0, 12, 0, 0, 0, 5];
+/// It is above the high half of the dividend that is fed with it, so the quotient fits.
 const DIVISOR: &[u8] = &[0xf1, 0xde, 0xbc, 0x9a];
 
 #[rustfmt::skip]
@@ -62,9 +81,9 @@ pub static OPS: &[Op] = &[
     op("LEA64r", "d8 u8", "lea $0, [$1 + $i]", Bits::offset),
     op("LEA64r", "d8 u8 u8", "lea $0, [$1 + $2]", |b| b.binary(u64::wrapping_add)),
 
-    op("ADD64rr", "d8 u8 u8", "add $1, $2", |b| b.binary(u64::wrapping_add)).or("lea $0, [$1 + $2]"),
-    op("ADD32rr", "d4 u4 u4", "add $1, $2", |b| b.binary(u64::wrapping_add)).or("lea $0, [$q1 + $q2]"),
-    op("ADD64ri32", "d8 u8", "add $1, $i", Bits::offset).or("lea $0, [$1 + $i]"),
+    op("ADD64rr", "d8 u8 u8", "add $1, $2", |b| b.binary(u64::wrapping_add)).three_address("lea $0, [$1 + $2]"),
+    op("ADD32rr", "d4 u4 u4", "add $1, $2", |b| b.binary(u64::wrapping_add)).three_address("lea $0, [$q1 + $q2]"),
+    op("ADD64ri32", "d8 u8", "add $1, $i", Bits::offset).three_address("lea $0, [$1 + $i]"),
     op("SUB64rr", "d8 u8 u8 d4", "sub $1, $2", |b| { let result = subtract(b, 1); b.set(0, result) }),
     op("XOR64rr", "d8 u8 u8", "xor $1, $2", |b| b.binary(|x, y| x ^ y)),
     op("AND32rr", "d4 u4 u4", "and $1, $2", |b| b.binary(|x, y| x & y)),
@@ -86,11 +105,7 @@ pub static OPS: &[Op] = &[
     op("MUL64r", "d8 d8 u8 u8", "mul $3", |b| multiply(b, 0, 1)),
     op("MULX64rr", "d8 d8 u8 u8", "mulx $0, $1, $2", |b| multiply(b, 1, 0)),
     op("CQO", "d8 u8", "cqo", |b| b.set(0, (b.signed(1) >> 63) as u64)),
-    op("DIV64r", "d8 d8 u8 u8 u8", "div $4", |b| {
-        let (dividend, divisor) = (u128::from(b.get(3)) << 64 | u128::from(b.get(2)), u128::from(b.get(4)));
-        b.set(0, dividend.checked_div(divisor).unwrap_or(0) as u64);
-        b.set(1, dividend.checked_rem(divisor).unwrap_or(0) as u64);
-    }).fed(&[(3, Feed::Bytes(&[0x5a])), (4, Feed::Bytes(DIVISOR))]),
+    op("DIV64r", "d8 d8 u8 u8 u8", "div $4", divide).fed(&[(3, Feed::Bytes(&[0x5a])), (4, Feed::Bytes(DIVISOR))]),
 
     op("MOVZX32rr8", "d4 u1", "movzx $0, $1", |b| b.set(0, b.get(1))),
     op("MOVZX32rr8_NOREX", "d4 u1", "movzx $0, $1", |b| b.set(0, b.get(1))),

@@ -1,6 +1,7 @@
 //! The instructions of the built-in Hexagon machine.
 
-use crate::exec::op::{Bits, Feed, Op, add, constant, nothing, op};
+use crate::exec::bits::{Bits, add, constant, nothing};
+use crate::exec::op::{Feed, Op, op};
 
 /// Sets operand 0 to a function of operands 2 and 3 if predicate 1 is `when`, and else to `old`.
 fn predicated(b: &mut Bits, when: bool, old: usize, function: fn(u64, u64) -> u64) {
@@ -8,6 +9,7 @@ fn predicated(b: &mut Bits, when: bool, old: usize, function: fn(u64, u64) -> u6
     b.set(0, if b.skipped { b.get(old) } else { function(b.get(2), b.get(3)) });
 }
 
+/// A comparison sets all eight bits of a predicate alike.
 fn truth(holds: bool) -> u64 {
     if holds { 0xff } else { 0 }
 }
@@ -18,7 +20,8 @@ fn combine(high: u64, low: u64) -> u64 {
 
 /// Each set bit of the control swaps the bytes that are so far apart, between the two vectors.
 fn shuffle(b: &mut Bits) {
-    let (mut low, mut high) = (b.inputs[2].clone(), b.inputs[1].clone());
+    let mut low = b.inputs[2].clone();
+    let mut high = b.inputs[1].clone();
     for distance in (0..7).filter(|&bit| b.bit(3, bit)).map(|bit| 1 << bit) {
         for at in (0..128).filter(|at| at & distance == 0) {
             std::mem::swap(&mut high[at], &mut low[at + distance]);
@@ -28,6 +31,7 @@ fn shuffle(b: &mut Bits) {
     b.lanes(0, 1, |_, at| u64::from(low[at]));
 }
 
+/// A byte of a Q register, which has a bit for each byte of two words.
 fn equal_words(b: &Bits, byte: usize) -> u64 {
     let equal = |lane| u64::from(b.lane(1, 4, lane) == b.lane(2, 4, lane));
     equal(2 * byte) * 0x0f + equal(2 * byte + 1) * 0xf0
@@ -39,8 +43,8 @@ fn add_where(b: &Bits, byte: usize) -> u64 {
     if b.bit(1, byte) { sum >> (byte % 4 * 8) } else { b.lane(2, 1, byte) }
 }
 
-const AT_0: &[(usize, Feed)] = &[(0, Feed::Pointer)];
-const AT_1: &[(usize, Feed)] = &[(1, Feed::Pointer)];
+const POINTER_IN_0: &[(usize, Feed)] = &[(0, Feed::Pointer)];
+const POINTER_IN_1: &[(usize, Feed)] = &[(1, Feed::Pointer)];
 
 #[rustfmt::skip]
 pub static OPS: &[Op] = &[
@@ -90,15 +94,15 @@ pub static OPS: &[Op] = &[
     op("A2_tfrrcr", "d4 u4", "$0 = $1", |b| b.set(0, b.get(1))),
     op("A2_tfrcrr", "d4 u4", "$0 = $1", |b| b.set(0, b.get(1))),
 
-    op("L2_loadri_io", "d4 u4", "$0 = memw($1+#0)", |b| b.set(0, b.load(0, 4))).fed(AT_1),
-    op("L2_loadrd_io", "d8 u4", "$0 = memd($1+#0)", |b| b.set(0, b.load(0, 8))).fed(AT_1),
+    op("L2_loadri_io", "d4 u4", "$0 = memw($1+#0)", |b| b.set(0, b.load(0, 4))).fed(POINTER_IN_1),
+    op("L2_loadrd_io", "d8 u4", "$0 = memd($1+#0)", |b| b.set(0, b.load(0, 8))).fed(POINTER_IN_1),
     op("L2_loadri_pi", "d4 d4 u4", "$0 = memw($2++#4)", |b| {
         b.set(0, b.load(0, 4));
         b.set(1, b.get(2) + 4);
     }).fed(&[(2, Feed::Pointer)]),
     // A store goes elsewhere than the loads, as their order in a packet is not the allocator's affair.
-    op("S2_storeri_io", "u4 u4", "memw($0+#8) = $1", |b| b.store(8, 4, b.get(1))).fed(AT_0),
-    op("S2_storerinew_io", "u4 n4", "memw($0+#8) = $1.new", |b| b.store(8, 4, b.get(1))).fed(AT_0),
+    op("S2_storeri_io", "u4 u4", "memw($0+#8) = $1", |b| b.store(8, 4, b.get(1))).fed(POINTER_IN_0),
+    op("S2_storerinew_io", "u4 n4", "memw($0+#8) = $1.new", |b| b.store(8, 4, b.get(1))).fed(POINTER_IN_0),
 
     op("V6_vaddw", "d128 u128 u128", "$0.w = vadd($1.w, $2.w)", |b| b.lanewise(4, u64::wrapping_add)),
     op("V6_vaddw_dv", "d256 u256 u256", "$0.w = vadd($1.w, $2.w)", |b| b.lanewise(4, u64::wrapping_add)),

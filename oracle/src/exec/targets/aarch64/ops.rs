@@ -1,16 +1,22 @@
 //! The instructions of the built-in AArch64 machine.
 
-use crate::exec::op::{Bits, Feed, Flags, Op, Partial, add, constant, nothing, op};
+use crate::exec::bits::{Bits, add, constant, nothing};
+use crate::exec::op::{Feed, Op, op};
 
+// The bits of NZCV.
+const V: usize = 28;
 const C: usize = 29;
 const Z: usize = 30;
+const N: usize = 31;
 
 /// Operand 0 is operand 1 plus this and the carry, and operand 3 is the flags.
 fn add_setting_flags(b: &mut Bits, addend: u64, carry: bool) {
-    let (sum, Flags { carry, zero, negative, overflow }) =
-        add(b.get(1), addend, carry, b.inputs[1].len());
+    let (sum, flags) = add(b.get(1), addend, carry, b.inputs[1].len());
     b.set(0, sum);
-    b.set_bits(3, &[(28, overflow), (C, carry), (Z, zero), (31, negative)]);
+    b.set_bit(3, V, flags.overflow);
+    b.set_bit(3, C, flags.carry);
+    b.set_bit(3, Z, flags.zero);
+    b.set_bit(3, N, flags.negative);
 }
 
 fn multiply_add(b: &mut Bits) {
@@ -27,32 +33,47 @@ fn load_tuple(b: &mut Bits, count: usize, bytes: usize) {
 }
 
 fn store_tuple(b: &mut Bits, count: usize, bytes: usize) {
-    (0..count * bytes).for_each(|at| b.store(interleaved(at, count, bytes), 1, b.lane(0, 1, at)));
+    for at in 0..count * bytes {
+        b.store(interleaved(at, count, bytes), 1, b.lane(0, 1, at));
+    }
 }
 
 fn compare_and_swap(b: &mut Bits) {
     b.lanes(0, 8, |b, lane| b.load(8 * lane, 8));
     if b.memory[..16] == b.inputs[1] {
-        (0..2).for_each(|lane| b.store(8 * lane, 8, b.lane(2, 8, lane)));
+        for lane in 0..2 {
+            b.store(8 * lane, 8, b.lane(2, 8, lane));
+        }
     }
 }
 
+/// Each byte of operand 2 picks a byte of operand 1, or zero if there is no such byte.
 fn table(b: &mut Bits) {
-    b.lanes(0, 1, |b, at| b.inputs[1].get(b.lane(2, 1, at) as usize).map_or(0, |&x| x.into()));
+    b.lanes(0, 1, |b, at| {
+        let index = b.lane(2, 1, at) as usize;
+        u64::from(b.inputs[1].get(index).copied().unwrap_or(0))
+    });
 }
 
+/// Operand 0 is the sum of the lanes of operand 1.
 fn sum(b: &mut Bits, bytes: usize) {
     b.set(0, (0..16 / bytes).map(|lane| b.lane(1, bytes, lane)).sum());
 }
 
 /// The single-precision float that equals a finite half-precision one.
 fn widen(half: u64) -> Option<u64> {
-    let (exponent, fraction) = ((half >> 10 & 31) as i32, (half & 0x3ff) as f32);
+    let sign = half >> 15;
+    let exponent = (half >> 10 & 31) as i32;
+    let fraction = (half & 0x3ff) as f32;
+    if exponent == 31 {
+        return None;
+    }
     let significand = if exponent == 0 { fraction } else { fraction + 1024.0 };
     let magnitude = significand * 2f32.powi(exponent.max(1) - 25);
-    (exponent < 31).then(|| u64::from(magnitude.to_bits()) | half >> 15 << 31)
+    Some(sign << 31 | u64::from(magnitude.to_bits()))
 }
 
+/// The half-word of an operand that the immediate picks.
 fn element(b: &Bits, operand: usize) -> u64 {
     b.lane(operand, 2, b.immediate as usize % 8)
 }
@@ -60,8 +81,8 @@ fn element(b: &Bits, operand: usize) -> u64 {
 const MOV64: &str = "movz $0, #($x & 0xffff); movk $0, #(($x >> 16) & 0xffff), lsl #16; \
     movk $0, #(($x >> 32) & 0xffff), lsl #32; movk $0, #(($x >> 48) & 0xffff), lsl #48";
 const MOV32: &str = "movz $0, #($x & 0xffff); movk $0, #(($x >> 16) & 0xffff), lsl #16";
-const AT_1: &[(usize, Feed)] = &[(1, Feed::Pointer)];
-const AT_2: &[(usize, Feed)] = &[(2, Feed::Pointer)];
+const POINTER_IN_1: &[(usize, Feed)] = &[(1, Feed::Pointer)];
+const POINTER_IN_2: &[(usize, Feed)] = &[(2, Feed::Pointer)];
 
 #[rustfmt::skip]
 pub static OPS: &[Op] = &[
@@ -99,30 +120,30 @@ pub static OPS: &[Op] = &[
     op("ADCSXr", "d8 u8 u8 m4", "adcs $0, $1, $2", |b| add_setting_flags(b, b.get(2), b.bit(3, C))),
     op("CSELXr", "d8 u8 u8 u4", "csel $0, $1, $2, eq", |b| b.set(0, b.get(if b.bit(3, Z) { 1 } else { 2 }))),
 
-    op("LDRXui", "d8 u8", "ldr $0, [$1, #8*$i]", |b| b.set(0, b.load(8 * b.immediate as usize, 8))).fed(AT_1),
-    op("STRXui", "u8 u8", "str $0, [$1, #8*$i]", |b| b.store(8 * b.immediate as usize, 8, b.get(0))).fed(AT_1),
+    op("LDRXui", "d8 u8", "ldr $0, [$1, #8*$i]", |b| b.set(0, b.load(8 * b.immediate as usize, 8))).fed(POINTER_IN_1),
+    op("STRXui", "u8 u8", "str $0, [$1, #8*$i]", |b| b.store(8 * b.immediate as usize, 8, b.get(0))).fed(POINTER_IN_1),
     op("LDPXi", "d8 d8 u8", "ldp $0, $1, [$2, #8*$i]", |b| {
-        (0..2).for_each(|def| b.set(def, b.load(8 * (b.immediate as usize + def), 8)));
-    }).fed(AT_2),
+        for def in 0..2 { b.set(def, b.load(8 * (b.immediate as usize + def), 8)); }
+    }).fed(POINTER_IN_2),
     op("LDRXpost", "d8 d8 u8", "ldr $1, [$2], #8", |b| {
         b.set(0, b.get(2).wrapping_add(8));
         b.set(1, b.load(0, 8));
-    }).fed(AT_2),
+    }).fed(POINTER_IN_2),
     op("STRXpre", "d8 u8 u8", "str $1, [$2, #8]!", |b| {
         b.set(0, b.get(2).wrapping_add(8));
         b.store(8, 8, b.get(1));
-    }).fed(AT_2),
-    op("STXRX", "d4 u8 u8", "stxr $0, $1, [$2]", |b| b.stores.extend((0..8).map(|at| (at, Partial::default())))).fed(AT_2),
+    }).fed(POINTER_IN_2),
+    op("STXRX", "d4 u8 u8", "stxr $0, $1, [$2]", |b| b.store_unknown(0, 8)).fed(POINTER_IN_2),
     op("CASPX", "d16 u16 u16 u8", "casp $1, $2, [$3]", compare_and_swap).fed(&[(3, Feed::Pointer)]),
-    op("LD2Twov8b", "d16 u8", "ld2 {$v0.8b}, [$1]", |b| load_tuple(b, 2, 8)).fed(AT_1),
-    op("LD2Twov16b", "d32 u8", "ld2 {$v0.16b}, [$1]", |b| load_tuple(b, 2, 16)).fed(AT_1),
-    op("LD3Threev16b", "d48 u8", "ld3 {$v0.16b}, [$1]", |b| load_tuple(b, 3, 16)).fed(AT_1),
-    op("LD4Fourv16b", "d64 u8", "ld4 {$v0.16b}, [$1]", |b| load_tuple(b, 4, 16)).fed(AT_1),
+    op("LD2Twov8b", "d16 u8", "ld2 {$v0.8b}, [$1]", |b| load_tuple(b, 2, 8)).fed(POINTER_IN_1),
+    op("LD2Twov16b", "d32 u8", "ld2 {$v0.16b}, [$1]", |b| load_tuple(b, 2, 16)).fed(POINTER_IN_1),
+    op("LD3Threev16b", "d48 u8", "ld3 {$v0.16b}, [$1]", |b| load_tuple(b, 3, 16)).fed(POINTER_IN_1),
+    op("LD4Fourv16b", "d64 u8", "ld4 {$v0.16b}, [$1]", |b| load_tuple(b, 4, 16)).fed(POINTER_IN_1),
     op("LD2i32", "d32 u32 u8", "ld2 {$v1.s}[$i], [$2]", |b| {
         b.lanes(0, 4, |b, i| if i % 4 == b.immediate as usize { b.load(i / 4 * 4, 4) } else { b.lane(1, 4, i) });
-    }).fed(AT_2),
-    op("ST2Twov8b", "u16 u8", "st2 {$v0.8b}, [$1]", |b| store_tuple(b, 2, 8)).fed(AT_1),
-    op("ST3Threev16b", "u48 u8", "st3 {$v0.16b}, [$1]", |b| store_tuple(b, 3, 16)).fed(AT_1),
+    }).fed(POINTER_IN_2),
+    op("ST2Twov8b", "u16 u8", "st2 {$v0.8b}, [$1]", |b| store_tuple(b, 2, 8)).fed(POINTER_IN_1),
+    op("ST3Threev16b", "u48 u8", "st3 {$v0.16b}, [$1]", |b| store_tuple(b, 3, 16)).fed(POINTER_IN_1),
 
     op("ADDv4i32", "d16 u16 u16", "add $v0.4s, $v1.4s, $v2.4s", |b| b.lanewise(4, u64::wrapping_add)),
     op("ADDv2i32", "d8 u8 u8", "add $v0.2s, $v1.2s, $v2.2s", |b| b.lanewise(4, u64::wrapping_add)),
