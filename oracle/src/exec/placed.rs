@@ -59,7 +59,7 @@ impl<'a> Placed<'a> {
         // The real instruction would read the test's own bits from a register that it has taken.
         let mut placed = Self { id, inst, form, places, op: binding.op(inst) };
         if let Some(op) = placed.op {
-            let lacks_place = |position| {
+            let lacks_place = |position: usize| {
                 placed.places[position].is_none()
                     || placed.places[placed.index_at(position)].is_none()
             };

@@ -1,4 +1,7 @@
 //! An allocation that is being changed, with ways to pick a place in it at random.
+//!
+//! Each `pick_` method chooses evenly among all that suits, and gives nothing if nothing does. The
+//! same seed gives the same picks.
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
@@ -7,14 +10,15 @@ use regproof_ir::{
     Location, Machine, Move, Operand, Point, Reg, Slot,
 };
 
-/// New slots start at a multiple of this, which suits every class.
-pub const ALIGN: u32 = 1024;
+/// What a mutation answers: `None` if the allocation has no place for it. The allocation may then
+/// be half changed, and is thrown away.
+pub type Applied = Option<()>;
 
 pub struct Mutator<'a> {
     pub machine: &'a Machine,
     pub function: &'a Function,
     pub allocation: Allocation,
-    /// The block of the last thing picked.
+    /// The block of the last edit, operand or instruction picked. The search for harm heads there.
     pub site: BlockId,
     random: SplitMix64,
 }
@@ -27,10 +31,45 @@ pub struct Transfer {
     pub to: Location,
     pub from: Location,
     /// It neither extends nor goes through other registers.
-    pub bare: bool,
+    pub is_plain: bool,
 }
 
-/// An operand of an instruction that is neither deleted nor a copy.
+/// The two ends of a spill or a reload.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub reg: Reg,
+    pub slot: Slot,
+}
+
+impl Transfer {
+    pub fn as_reload(&self) -> Option<Ends> {
+        match (self.to, self.from) {
+            (Location::Reg(reg), Location::Slot(slot)) => Some(Ends { reg, slot }),
+            _ => None,
+        }
+    }
+
+    pub fn as_spill(&self) -> Option<Ends> {
+        match (self.to, self.from) {
+            (Location::Slot(slot), Location::Reg(reg)) => Some(Ends { reg, slot }),
+            _ => None,
+        }
+    }
+
+    pub fn as_plain_reload(&self) -> Option<Ends> {
+        if self.is_plain { self.as_reload() } else { None }
+    }
+
+    /// The instruction that it stands before, unless it is on an edge.
+    pub fn next_inst(&self) -> Option<InstId> {
+        match self.point {
+            Point::Before(inst) => Some(inst),
+            Point::Edge(..) | Point::Past(_) => None,
+        }
+    }
+}
+
+/// An operand of an instruction that is neither deleted nor a copy, and where it is.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
     pub id: InstId,
@@ -41,28 +80,21 @@ pub struct Placed<'a> {
     pub location: Location,
 }
 
-impl Transfer {
-    pub fn reload(&self) -> Option<(Reg, Slot)> {
-        match (self.to, self.from) {
-            (Location::Reg(reg), Location::Slot(slot)) => Some((reg, slot)),
-            _ => None,
-        }
-    }
-
-    pub fn spill(&self) -> Option<(Reg, Slot)> {
-        Self { to: self.from, from: self.to, ..*self }.reload()
-    }
-}
-
 impl Placed<'_> {
-    /// Whether it is a value in a register, and any other of its class would do as well.
+    /// Whether it is *free*: a value in a register, for which any other of its class would meet its
+    /// constraint as well.
     pub fn is_free(&self) -> bool {
-        let tied = self.inst.operands.iter().any(|other| other.reused() == Some(self.index));
-        let own = self.operand.constraint == Constraint::Reg && self.location.reg().is_some();
-        own && !tied && !self.operand.new && !self.operand.undef && self.form == Form::AsWritten
+        let is_tied = self.inst.operands.iter().any(|other| other.reused() == Some(self.index));
+        self.operand.constraint == Constraint::Reg
+            && self.location.reg().is_some()
+            && self.form == Form::AsWritten
+            && !is_tied
+            && !self.operand.new
+            && !self.operand.undef
     }
 }
 
+/// Picking.
 impl<'a> Mutator<'a> {
     pub fn new(
         machine: &'a Machine,
@@ -75,11 +107,106 @@ impl<'a> Mutator<'a> {
     }
 
     pub fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
-        let mut items: Vec<T> = items.into_iter().collect();
-        let index = (self.random.next_u64() as usize).checked_rem(items.len())?;
-        Some(items.swap_remove(index))
+        let mut items = Vec::from_iter(items);
+        let draw = self.random.next_u64() as usize;
+        if items.is_empty() {
+            return None;
+        }
+        Some(items.swap_remove(draw % items.len()))
     }
 
+    /// A transfer for which `plan` has an answer, with that answer.
+    pub fn pick_transfer<T>(
+        &mut self,
+        plan: impl Fn(&Self, &Transfer) -> Option<T>,
+    ) -> Option<(Transfer, T)> {
+        let mut candidates = Vec::new();
+        for transfer in self.transfers() {
+            if let Some(answer) = plan(self, &transfer) {
+                candidates.push((transfer, answer));
+            }
+        }
+        let (transfer, answer) = self.pick(candidates)?;
+        self.site = self.block_at(transfer.point);
+        Some((transfer, answer))
+    }
+
+    pub fn pick_transfer_where(
+        &mut self,
+        suits: impl Fn(&Self, &Transfer) -> bool,
+    ) -> Option<Transfer> {
+        let mut candidates = self.transfers();
+        candidates.retain(|transfer| suits(self, transfer));
+        let transfer = self.pick(candidates)?;
+        self.site = self.block_at(transfer.point);
+        Some(transfer)
+    }
+
+    /// Two transfers that run one straight after the other.
+    pub fn pick_neighbours(
+        &mut self,
+        suit: impl Fn(&Self, &Transfer, &Transfer) -> bool,
+    ) -> Option<[Transfer; 2]> {
+        let transfers = self.transfers();
+        let mut candidates = Vec::new();
+        for (&first, &second) in transfers.iter().zip(transfers.iter().skip(1)) {
+            let are_adjacent = first.point == second.point && first.id + 1 == second.id;
+            if are_adjacent && suit(self, &first, &second) {
+                candidates.push([first, second]);
+            }
+        }
+        let [first, second] = self.pick(candidates)?;
+        self.site = self.block_at(first.point);
+        Some([first, second])
+    }
+
+    /// An operand for which `plan` has an answer, with that answer.
+    pub fn pick_operand<T>(
+        &mut self,
+        plan: impl Fn(&Self, &Placed<'a>) -> Option<T>,
+    ) -> Option<(Placed<'a>, T)> {
+        let mut candidates = Vec::new();
+        for placed in self.operands() {
+            if let Some(answer) = plan(self, &placed) {
+                candidates.push((placed, answer));
+            }
+        }
+        let (placed, answer) = self.pick(candidates)?;
+        self.site = self.function.block_of(placed.id);
+        Some((placed, answer))
+    }
+
+    pub fn pick_operand_where(
+        &mut self,
+        suits: impl Fn(&Self, &Placed<'a>) -> bool,
+    ) -> Option<Placed<'a>> {
+        let candidates = Vec::from_iter(self.operands().filter(|placed| suits(self, placed)));
+        let placed = self.pick(candidates)?;
+        self.site = self.function.block_of(placed.id);
+        Some(placed)
+    }
+
+    pub fn pick_inst(&mut self, suits: impl Fn(&Inst, Form) -> bool) -> Option<InstId> {
+        let mut candidates = Vec::new();
+        for (id, inst) in self.function.insts.iter_enumerated() {
+            if suits(inst, self.allocation.forms[id]) {
+                candidates.push(id);
+            }
+        }
+        let id = self.pick(candidates)?;
+        self.site = self.function.block_of(id);
+        Some(id)
+    }
+
+    /// A slot that some spill writes.
+    pub fn pick_spill_slot(&mut self, suits: impl Fn(Slot) -> bool) -> Option<Slot> {
+        let spills = self.transfers().into_iter().filter_map(|transfer| transfer.as_spill());
+        self.pick(spills.map(|spill| spill.slot).filter(|&slot| suits(slot)))
+    }
+}
+
+/// Questions about the allocation and the machine.
+impl<'a> Mutator<'a> {
     pub fn block_at(&self, point: Point) -> BlockId {
         match point {
             Point::Before(inst) => self.function.block_of(inst),
@@ -87,95 +214,85 @@ impl<'a> Mutator<'a> {
         }
     }
 
+    /// The point before the packet that holds an instruction.
+    pub fn point_before(&self, mut inst: InstId) -> Point {
+        while self.function.insts[inst].joined {
+            inst -= 1;
+        }
+        Point::Before(inst)
+    }
+
+    /// The point after the packet that holds an instruction, unless that ends its block.
+    pub fn point_after(&self, inst: InstId) -> Option<Point> {
+        let mut packets = self.function.packets(self.function.block_of(inst));
+        Some(Point::Before(packets.find(|packet| packet.start > inst)?.start))
+    }
+
     pub fn transfers(&self) -> Vec<Transfer> {
-        let transfer = |(id, (point, edit)): (EditId, &(Point, Edit))| match edit {
-            Edit::Move(Move { to, from, extend, via, .. }) => {
-                let bare = extend.is_none() && via.is_empty();
-                Some(Transfer { id, point: *point, to: *to, from: *from, bare })
+        let mut transfers = Vec::new();
+        for (id, (point, edit)) in self.allocation.edits.iter_enumerated() {
+            if let Edit::Move(Move { to, from, extend, via, .. }) = edit {
+                let is_plain = extend.is_none() && via.is_empty();
+                transfers.push(Transfer { id, point: *point, to: *to, from: *from, is_plain });
             }
-            _ => None,
-        };
-        self.allocation.edits.iter_enumerated().filter_map(transfer).collect()
+        }
+        transfers
     }
 
-    /// One of the transfers of which `suits` makes something.
-    pub fn transfer<T>(
-        &mut self,
-        suits: impl Fn(&Self, &Transfer) -> Option<T>,
-    ) -> Option<(Transfer, T)> {
-        let found = self.transfers().into_iter().filter_map(|one| Some((one, suits(self, &one)?)));
-        let picked = self.pick(found.collect::<Vec<_>>())?;
-        self.site = self.block_at(picked.0.point);
-        Some(picked)
+    pub fn operands(&self) -> impl Iterator<Item = Placed<'a>> {
+        self.function.insts.indices().flat_map(|id| self.operands_of(id))
     }
 
-    /// Two transfers that run one straight after the other, and that pass a test.
-    pub fn neighbours(
-        &mut self,
-        suit: impl Fn(&Self, &Transfer, &Transfer) -> bool,
-    ) -> Option<[EditId; 2]> {
-        let all = self.transfers();
-        let pairs = all.iter().zip(all.iter().skip(1));
-        let found =
-            pairs.filter(|(a, b)| a.point == b.point && a.id + 1 == b.id && suit(self, a, b));
-        let (first, second) = self.pick(found.collect::<Vec<_>>())?;
-        self.site = self.block_at(first.point);
-        Some([first.id, second.id])
-    }
-
+    /// The operands of an instruction. A copy has none here, and nor has one that is deleted.
     pub fn operands_of(&self, id: InstId) -> Vec<Placed<'a>> {
-        let (inst, form) = (&self.function.insts[id], self.allocation.forms[id]);
-        let kept = form != Form::Deleted && inst.kind != InstKind::Copy;
+        let inst = &self.function.insts[id];
+        let form = self.allocation.forms[id];
+        if form == Form::Deleted || inst.kind == InstKind::Copy {
+            return Vec::new();
+        }
         let operands = inst.operands.iter().zip(&self.allocation.locations[id]).enumerate();
-        let placed =
-            |(index, (operand, &location))| Placed { id, index, inst, operand, form, location };
-        operands.filter(|_| kept).map(placed).collect()
+        operands
+            .map(|(index, (operand, &location))| Placed {
+                id,
+                index,
+                inst,
+                operand,
+                form,
+                location,
+            })
+            .collect()
     }
 
-    /// One of the operands of which `suits` makes something.
-    pub fn operand<T>(
-        &mut self,
-        suits: impl Fn(&Self, &Placed<'a>) -> Option<T>,
-    ) -> Option<(Placed<'a>, T)> {
-        let all = self.function.insts.indices().flat_map(|id| self.operands_of(id));
-        let found: Vec<_> = all.filter_map(|one| Some((one, suits(self, &one)?))).collect();
-        let picked = self.pick(found)?;
-        self.site = self.function.block_of(picked.0.id);
-        Some(picked)
+    /// The registers that an operand's class offers it. A physical operand has none.
+    pub fn registers_for(&self, operand: &Operand) -> Vec<Reg> {
+        let Some(value) = operand.value() else { return Vec::new() };
+        let wholes = self.machine[self.function.values[value]].registers.iter();
+        wholes.filter_map(|&whole| self.machine.part_or_whole(whole, operand.part)).collect()
     }
 
-    /// One of the instructions that pass a test.
-    pub fn inst(&mut self, suits: impl Fn(&Inst, Form) -> bool) -> Option<InstId> {
-        let ids = self.function.insts.indices();
-        let found = ids.filter(|&id| suits(&self.function.insts[id], self.allocation.forms[id]));
-        let id = self.pick(found.collect::<Vec<_>>())?;
-        self.site = self.function.block_of(id);
-        Some(id)
-    }
-
-    /// The registers that an operand's class offers it, but for the one that it is in.
+    /// Those, but for the one that it is in.
     pub fn other_registers(&self, placed: &Placed) -> Vec<Reg> {
-        let class = placed.operand.value().map(|value| &self.machine[self.function.values[value]]);
-        let wholes = class.into_iter().flat_map(|class| &class.registers);
-        let regs =
-            wholes.filter_map(|&whole| self.machine.part_or_whole(whole, placed.operand.part));
-        regs.filter(|&reg| Location::Reg(reg) != placed.location).collect()
+        let mut regs = self.registers_for(placed.operand);
+        regs.retain(|&reg| Location::Reg(reg) != placed.location);
+        regs
     }
 
-    /// The registers that some class allocates, and that one instruction spills and reloads.
-    pub fn spillable(&self) -> impl Iterator<Item = Reg> + use<'a> {
+    /// Whether some class allocates the register, and one instruction spills and reloads it.
+    pub fn is_spillable(&self, reg: Reg) -> bool {
         let machine = self.machine;
-        machine.registers().indices().filter(move |&reg| {
-            machine.spill_of(reg).is_some_and(|spill| spill.via.is_empty())
-                && machine.classes().indices().any(|class| machine.allocates(class, reg))
-        })
+        machine.spill_of(reg).is_some_and(|spill| spill.via.is_empty())
+            && machine.classes().indices().any(|class| machine.allocates(class, reg))
+    }
+
+    pub fn spillable_registers(&self) -> impl Iterator<Item = Reg> {
+        self.machine.registers().indices().filter(|&reg| self.is_spillable(reg))
     }
 
     /// A register that can be spilled and reloaded to leave all that a write to `reg` changes
     /// as it was.
-    pub fn cover(&self, reg: Reg) -> Option<Reg> {
+    pub fn covering_register(&self, reg: Reg) -> Option<Reg> {
         let machine = self.machine;
-        self.spillable().find(|&whole| {
+        self.spillable_registers().find(|&whole| {
             machine[whole].side_effects.is_empty()
                 && machine[whole].units.covers(&machine[reg].footprint)
         })
@@ -194,41 +311,63 @@ impl<'a> Mutator<'a> {
         }
     }
 
-    /// The point before the packet that holds an instruction.
-    pub fn before(&self, mut inst: InstId) -> Point {
-        while self.function.insts[inst].joined {
-            inst -= 1;
-        }
-        Point::Before(inst)
+    /// The slot at this offset that is as wide as a register.
+    pub fn slot_for(&self, reg: Reg, offset: u32) -> Slot {
+        Slot { offset, bytes: self.machine[reg].bytes as u16 }
     }
+}
 
-    pub fn new_slot(&mut self, like: Reg) -> Location {
-        let bytes = self.machine[like].bytes;
+/// Changes.
+impl Mutator<'_> {
+    /// Grows the frame by an aligned slot for a register.
+    pub fn new_slot(&mut self, reg: Reg) -> Slot {
+        let bytes = self.machine[reg].bytes;
         let offset = self.allocation.frame.next_multiple_of(bytes.next_power_of_two());
         self.allocation.frame = offset + bytes;
-        Location::Slot(Slot { offset, bytes: bytes as u16 })
+        self.slot_for(reg, offset)
     }
 
-    pub fn place(&mut self, placed: &Placed, location: Location) {
+    pub fn relocate(&mut self, placed: &Placed, location: Location) {
         self.allocation.locations[placed.id][placed.index] = location;
     }
 
-    /// Puts these moves, each a destination and a source, in the place of a transfer.
-    pub fn replace(&mut self, old: &Transfer, moves: &[(Location, Location)]) {
-        let edits = moves.iter().map(|&(to, from)| (old.point, Edit::Move(Move::new(to, from))));
+    /// Puts these moves in the place of a transfer. The ids of later edits change.
+    pub fn replace(&mut self, old: &Transfer, moves: impl IntoIterator<Item = Move>) {
+        let edits = moves.into_iter().map(|edit| (old.point, Edit::Move(edit)));
         self.allocation.edits.raw.splice(old.id.index()..=old.id.index(), edits);
     }
 
+    pub fn remove(&mut self, transfer: &Transfer) {
+        self.allocation.edits.remove(transfer.id);
+    }
+
+    /// Adds edits that run before all others at a point. The ids of those others change.
+    pub fn insert_first(&mut self, point: Point, edits: impl IntoIterator<Item = Edit>) {
+        self.allocation.edits.raw.splice(0..0, edits.into_iter().map(|edit| (point, edit)));
+    }
+
+    /// Changes each mention of a slot, by an operand or by an edit.
     pub fn change_slots(&mut self, change: impl Fn(&mut Slot)) {
-        let Allocation { locations, edits, .. } = &mut self.allocation;
-        let edited = edits.iter_mut().flat_map(|(_, edit)| match edit {
-            Edit::Move(edit) => vec![&mut edit.to, &mut edit.from],
-            Edit::Remat(remat) => remat.locations.iter_mut().collect(),
-            _ => Vec::new(),
-        });
-        for location in locations.iter_mut().flatten().chain(edited) {
+        let visit = |location: &mut Location| {
             if let Location::Slot(slot) = location {
                 change(slot);
+            }
+        };
+        for location in self.allocation.locations.iter_mut().flatten() {
+            visit(location);
+        }
+        for (_, edit) in &mut self.allocation.edits {
+            match edit {
+                Edit::Move(edit) => {
+                    visit(&mut edit.to);
+                    visit(&mut edit.from);
+                }
+                Edit::Remat(remat) => {
+                    for location in &mut remat.locations {
+                        visit(location);
+                    }
+                }
+                _ => unreachable!("a right allocation has no other edit"),
             }
         }
     }

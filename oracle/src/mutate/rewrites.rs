@@ -1,115 +1,130 @@
 //! Changes that keep an allocation right. An oracle that objects to one raises a false alarm.
 
-use regproof_ir::Location::{Reg as In, Slot as At};
-use regproof_ir::{Edit, Form, InstKind, Point, Reg, Remat, Slot};
+use regproof_ir::{Edit, Form, Location, Move, Point, Reg, Remat};
 
-use super::mutator::{ALIGN, Mutator};
+use super::mutator::{Applied, Mutator, Placed, Transfer};
 
-/// Far enough that the oracles model only the stretches of the frame that are used.
-pub fn shift_frame(m: &mut Mutator) -> Option<()> {
-    let shift = m.pick([ALIGN, ALIGN << 10])?;
+/// A shift that keeps the alignment of every class.
+const NEAR: u32 = 1 << 10;
+/// One so far that the oracles model only the stretches of the frame that are used.
+const FAR: u32 = 1 << 20;
+
+pub fn shift_frame(m: &mut Mutator) -> Applied {
+    let shift = m.pick([NEAR, FAR])?;
     m.change_slots(|slot| slot.offset += shift);
     m.allocation.frame += shift;
     Some(())
 }
 
-/// A point, and a register that is put aside there, to be reloaded at the end of its edits.
-fn set_aside(
-    m: &mut Mutator,
-    meanwhile: impl FnOnce(&mut Mutator, Point, Reg) -> Option<()>,
-) -> Option<()> {
-    let point = Point::Before(m.inst(|inst, _| !inst.joined)?);
-    let reg = m.pick(m.spillable())?;
-    let reg = m.cover(reg)?;
-    let aside = m.new_slot(reg);
-    m.allocation.push_move(point, aside, In(reg));
-    meanwhile(m, point, reg)?;
-    m.allocation.push_move(point, In(reg), aside);
+/// A register that has been spilled, after the other edits at a point.
+struct SetAside {
+    point: Point,
+    reg: Reg,
+    slot: Location,
+}
+
+impl SetAside {
+    fn spill(m: &mut Mutator) -> Option<Self> {
+        let point = Point::Before(m.pick_inst(|inst, _| !inst.joined)?);
+        let any = m.pick(Vec::from_iter(m.spillable_registers()))?;
+        let reg = m.covering_register(any)?;
+        let slot = Location::Slot(m.new_slot(reg));
+        m.allocation.push_move(point, slot, Location::Reg(reg));
+        Some(Self { point, reg, slot })
+    }
+
+    fn reload(self, m: &mut Mutator) {
+        m.allocation.push_move(self.point, Location::Reg(self.reg), self.slot);
+    }
+}
+
+pub fn spill_and_reload(m: &mut Mutator) -> Applied {
+    SetAside::spill(m)?.reload(m);
     Some(())
 }
 
-pub fn spill_and_reload(m: &mut Mutator) -> Option<()> {
-    set_aside(m, |_, _, _| Some(()))
+pub fn borrow_register(m: &mut Mutator) -> Applied {
+    let aside = SetAside::spill(m)?;
+    let sources = m.spillable_registers().filter(|&other| m.machine.can_move(aside.reg, other));
+    let source = m.pick(Vec::from_iter(sources))?;
+    m.allocation.push_move(aside.point, Location::Reg(aside.reg), Location::Reg(source));
+    aside.reload(m);
+    Some(())
 }
 
-/// A register is saved, overwritten and restored.
-pub fn borrow_register(m: &mut Mutator) -> Option<()> {
-    set_aside(m, |m, point, reg| {
-        let machine = m.machine;
-        let other = m.pick(m.spillable().filter(|&other| machine.can_move(reg, other)))?;
-        m.allocation.push_move(point, In(reg), In(other));
-        Some(())
-    })
-}
-
-pub fn move_through_slot(m: &mut Mutator) -> Option<()> {
-    let (old, to) = m.transfer(|m, one| {
-        let ends = [one.to.reg()?, one.from.reg()?];
-        ends.iter().all(|&end| m.spillable().any(|reg| reg == end)).then_some(ends[0])
+pub fn move_through_slot(m: &mut Mutator) -> Applied {
+    let old = m.pick_transfer_where(|m, transfer| {
+        let is_spillable = |end: Location| end.reg().is_some_and(|reg| m.is_spillable(reg));
+        is_spillable(transfer.to) && is_spillable(transfer.from)
     })?;
-    let aside = m.new_slot(to);
-    m.replace(&old, &[(aside, old.from), (old.to, aside)]);
+    let slot = Location::Slot(m.new_slot(old.to.reg()?));
+    m.replace(&old, [Move::new(slot, old.from), Move::new(old.to, slot)]);
     Some(())
 }
 
-pub fn repeat_edit(m: &mut Mutator) -> Option<()> {
-    let (old, ()) = m.transfer(|m, one| (one.bare && !m.spoils(one.to, one.from)).then_some(()))?;
-    m.replace(&old, &[(old.to, old.from); 2]);
-    Some(())
-}
-
-pub fn reorder_independent_edits(m: &mut Mutator) -> Option<()> {
-    let [first, second] = m.neighbours(|m, a, b| {
-        let apart =
-            [(a, b), (b, a)].iter().all(|(x, y)| !m.spoils(x.to, y.from) && !m.spoils(x.to, y.to));
-        let footprint = |end: regproof_ir::Location| {
-            end.reg().map(|reg| m.machine[reg].footprint).unwrap_or_default()
-        };
-        a.bare && b.bare && apart && !footprint(a.to).intersects(&footprint(b.to))
+pub fn repeat_edit(m: &mut Mutator) -> Applied {
+    let old = m.pick_transfer_where(|m, transfer| {
+        transfer.is_plain && !m.spoils(transfer.to, transfer.from)
     })?;
-    m.allocation.edits.swap(first, second);
+    m.replace(&old, [Move::new(old.to, old.from), Move::new(old.to, old.from)]);
     Some(())
 }
 
-/// A pair is spilled member by member, and still reloaded whole.
-pub fn spill_by_halves(m: &mut Mutator) -> Option<()> {
-    let machine = m.machine;
-    let (old, (members, slot)) = m.transfer(|m, one| {
-        let (reg, slot) = one.spill()?;
-        let members = &machine[reg].members;
-        let direct = members.iter().all(|&member| m.spillable().any(|reg| reg == member));
-        (direct && !members.is_empty()).then_some((members, slot))
-    })?;
-    let mut offset = slot.offset;
-    let piece = |&member: &Reg| {
-        let piece = Slot { offset, bytes: machine[member].bytes as u16 };
-        offset += machine[member].bytes;
-        (At(piece), In(member))
+pub fn reorder_independent_edits(m: &mut Mutator) -> Applied {
+    let [first, second] = m.pick_neighbours(are_independent)?;
+    m.allocation.edits.swap(first.id, second.id);
+    Some(())
+}
+
+fn are_independent(m: &Mutator, a: &Transfer, b: &Transfer) -> bool {
+    let disturbs = |writer: &Transfer, other: &Transfer| {
+        m.spoils(writer.to, other.from) || m.spoils(writer.to, other.to)
     };
-    m.replace(&old, &members.iter().map(piece).collect::<Vec<_>>());
-    Some(())
+    // Two writes may also meet beside their registers, where one zeroes and the other undefines.
+    let footprints_meet = match (a.to.reg(), b.to.reg()) {
+        (Some(a), Some(b)) => m.machine[a].footprint.intersects(&m.machine[b].footprint),
+        _ => false,
+    };
+    a.is_plain && b.is_plain && !disturbs(a, b) && !disturbs(b, a) && !footprints_meet
 }
 
-/// An instruction that spoils none of its inputs is run a second time.
-pub fn remat_after_original(m: &mut Mutator) -> Option<()> {
-    let (def, ()) = m.operand(|m, def| {
-        let mut inputs = m.operands_of(def.id).into_iter().filter(|input| input.operand.reads());
-        let repeatable = matches!(def.inst.kind, InstKind::Remat | InstKind::Constant)
-            && def.operand.writes()
-            && def.form == Form::AsWritten
-            && def.inst.clobbers.is_empty()
-            && m.machine.scratch().is_empty();
-        let alone = !def.inst.joined && !m.function.insts.get(def.id + 1)?.joined;
-        (repeatable && alone && !inputs.any(|input| m.spoils(def.location, input.location)))
-            .then_some(())
+pub fn spill_by_halves(m: &mut Mutator) -> Applied {
+    let (old, spill) = m.pick_transfer(|m, transfer| {
+        let spill = transfer.as_spill()?;
+        let members = &m.machine[spill.reg].members;
+        let can_split = !members.is_empty() && members.iter().all(|&member| m.is_spillable(member));
+        if can_split { Some(spill) } else { None }
     })?;
-    let locations = m.allocation.locations[def.id].iter().copied().collect();
-    let remat = Edit::Remat(Remat { inst: def.id, locations });
-    m.allocation.edits.raw.insert(0, (Point::Before(def.id + 1), remat));
+    let mut spills = Vec::new();
+    let mut offset = spill.slot.offset;
+    for &member in &m.machine[spill.reg].members {
+        spills.push(Move::new(Location::Slot(m.slot_for(member, offset)), Location::Reg(member)));
+        offset += m.machine[member].bytes;
+    }
+    m.replace(&old, spills);
     Some(())
 }
 
-pub fn save_everything(m: &mut Mutator) -> Option<()> {
+pub fn remat_after_original(m: &mut Mutator) -> Applied {
+    let def = m.pick_operand_where(can_run_twice)?;
+    let locations = m.allocation.locations[def.id].iter().copied().collect();
+    m.insert_first(Point::Before(def.id + 1), [Edit::Remat(Remat { inst: def.id, locations })]);
+    Some(())
+}
+
+/// Whether this is the def of an instruction that changes nothing if it is at once repeated.
+fn can_run_twice(m: &Mutator, def: &Placed) -> bool {
+    if !def.inst.is_remat() || !def.operand.writes() || def.form != Form::AsWritten {
+        return false;
+    }
+    let destroys_others = !def.inst.clobbers.is_empty() || !m.machine.scratch().is_empty();
+    let next = m.function.insts.get(def.id + 1);
+    let stands_alone = !def.inst.joined && next.is_some_and(|next| !next.joined);
+    let mut inputs = m.operands_of(def.id).into_iter().filter(|input| input.operand.reads());
+    stands_alone && !destroys_others && !inputs.any(|input| m.spoils(def.location, input.location))
+}
+
+pub fn save_everything(m: &mut Mutator) -> Applied {
     m.allocation.saves = m.machine[m.function.convention?].preserved.clone();
     Some(())
 }
