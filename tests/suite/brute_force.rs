@@ -8,8 +8,8 @@ use regproof::ir::{
     Move, Point, Remat, Slot,
 };
 use regproof::{Cases, Profile, Target, Usage};
-use regproof_optimum::{self as optimum, DEFAULT_RESOURCE_LIMIT, Optimum};
 use regproof_oracle::{Outcome, Subject, Valid, checker};
+use regproof_setup::optimum::{self, DEFAULT_RESOURCE_LIMIT, Optimum};
 
 const MACHINE: &str = "regproof 1
 machine tiny {
@@ -160,12 +160,13 @@ fn compare(profile: Profile, count: u64, insts: u32) -> (u32, u32) {
     for mut case in (0..count).map(|index| cases.get(index, Features::all())) {
         // Edits that cost nothing could go on for ever.
         case.function.blocks.iter_mut().for_each(|block| block.frequency = block.frequency.max(1));
-        let Case { machine, function, .. } = &case;
+        let function = &case.function;
         let operands = function.insts.iter().map(|inst| inst.operands.len());
         if operands.clone().any(|count| count > 3) || operands.sum::<usize>() > 3 * insts as usize {
             continue;
         }
-        let found = optimum::solve(machine, function, DEFAULT_RESOURCE_LIMIT, &|| false);
+        let (found, _) =
+            optimum::Search::new(DEFAULT_RESOURCE_LIMIT, Default::default()).run(&case);
         let Optimum::Proved(_, cost) = found else { panic!("{found:?}\n{}", case.to_text()) };
         if (1..=DEAREST).contains(&cost) {
             let exists = [cost - 1, cost].map(|budget| Search::new(&case, budget).completes(0));

@@ -1,238 +1,205 @@
-//! Kildall's value numbering, and liveness: at each point, which lanes are equal and which matter.
+//! Kildall's global value numbering: at each point, which lanes are equal.
 //!
-//! Lanes that are equal on every path have one token, and a place that holds the token serves them
-//! all. So a copy needs no treatment of its own. Tokens are numbered afresh in each block.
+//! Lanes that are equal on every path have one value number, and a place that holds that number
+//! serves them all. So a copy needs no treatment of its own. Numbers are given afresh in each
+//! block, and mean nothing in another.
 
-use std::ops::Range;
-
-use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{BlockId, InstId, InstKind};
+use regproof_ir::BlockId;
 use rustc_hash::FxHashMap;
 
-use super::effects::{self, Effect, Effects, Source, ids};
-use super::lanes::{Lane, Lanes, Layout};
-use regproof_kernel::reverse_postorder;
+use crate::effects::{self, Effect, Effects, Source, Write};
+use crate::lanes::{Lane, Lanes};
 
 index_vec::define_index_type! {
-    /// As a block starts, and for a constant, the number of the last lane that has the bits.
-    pub struct Token = u32;
+    /// A name for some bits. For bits that a block starts with, it is the index of the last lane
+    /// that has them, which for a constant is its own. The results of instructions come after.
+    pub struct ValueNumber = u32;
 }
 
-/// The token of each lane, or none if it is undefined.
-pub type Tokens = IndexVec<Lane, Option<Token>>;
-
-/// The state of the original program at a point.
-pub struct Moment {
-    pub tokens: Tokens,
-    /// The lanes that may be read later, by an instruction or by a repeat of one.
-    pub live: FixedBitSet,
-    live_tokens: Vec<Token>,
-}
-
-impl Moment {
-    pub fn is_live(&self, token: Token) -> bool {
-        self.live_tokens.contains(&token)
-    }
-
-    /// The live tokens in some lanes, each with its bytes.
-    pub fn contents(&self, layout: &Layout) -> Vec<(Token, Range<u32>)> {
-        let tokens =
-            layout.iter().filter_map(|(lane, bytes)| Some((self.tokens[*lane]?, bytes.clone())));
-        tokens.filter(|&(token, _)| self.is_live(token)).collect()
+impl ValueNumber {
+    /// The last lane that has these bits as their block starts. For a result there is no such lane.
+    pub fn lane_on_entry(self) -> Lane {
+        Lane::new(self.index())
     }
 }
 
-pub struct BlockFlow {
-    pub block: BlockId,
-    /// Before each packet, and after the last.
-    pub moments: Vec<Moment>,
-    /// For each edge: the moment of its edits, and the tokens once its arguments are passed.
-    pub exits: Vec<(Moment, Tokens)>,
+/// The value number of each lane, or none if it is undefined.
+pub type Numbering = IndexVec<Lane, Option<ValueNumber>>;
+
+/// As the function is entered, only the physical registers and the constants are defined.
+pub fn on_entry(lanes: &Lanes, effects: &Effects) -> Numbering {
+    let mut numbering: Numbering = index_vec![None; effects.lane_count()];
+    for (lane, number) in numbering.iter_mut_enumerated() {
+        if effects.is_constant(lane) || lanes.span(lane).start < lanes.machine.register_bytes() {
+            *number = Some(ValueNumber::new(lane.index()));
+        }
+    }
+    numbering
 }
 
-pub struct Flow {
-    /// The reachable blocks, in reverse postorder.
-    pub blocks: Vec<BlockFlow>,
-    /// The tokens as the function is entered.
-    pub start: Tokens,
-    /// The instructions that it is never worth keeping: copies, and pure ones that nothing needs.
-    pub needless: IndexVec<InstId, bool>,
-}
-
-struct Analysis<'a> {
-    lanes: &'a Lanes<'a>,
-    effects: &'a Effects,
-    order: Vec<BlockId>,
-    needless: IndexVec<InstId, bool>,
-}
-
-impl Flow {
-    pub fn new(lanes: &Lanes, effects: &Effects) -> Self {
-        let function = lanes.function;
-        let needless = index_vec![true; function.insts.len()];
-        let mut analysis =
-            Analysis { lanes, effects, order: reverse_postorder(function), needless };
-        let is_given = |lane: Lane| {
-            effects.is_constant(lane) || lanes.span(lane).start < lanes.machine.register_bytes()
+pub fn after(before: &Numbering, effect: &Effect) -> Numbering {
+    let mut after = before.clone();
+    for &Write { lane, source } in effect {
+        after[lane] = match source {
+            Source::Undefined => None,
+            Source::Lane(from) => before[from],
+            Source::Result(result) => Some(ValueNumber::new(before.len() + result as usize)),
         };
-        let all = (0..effects.lanes()).map(Lane::new);
-        let start: Tokens =
-            all.map(|lane| is_given(lane).then(|| Token::new(lane.index()))).collect();
-        let (mut entries, live_in) = (analysis.number(&start), analysis.liveness());
-        let mut blocks = Vec::new();
-        for block in analysis.order.clone() {
-            let mut tokens = entries[block].take().expect("the block is reachable");
-            let (mut moments, lives) = (Vec::new(), analysis.live_through(block, &live_in));
-            let mut packets = function.packets(block);
-            for live in lives {
-                moments.push(analysis.moment(&tokens, live));
-                if let Some(packet) = packets.next() {
-                    tokens = analysis.apply(&tokens, &effects.packets[packet.start]);
-                }
+    }
+    after
+}
+
+/// The numbering as each block starts, or none if it can't be reached. `order` has the blocks that
+/// can, each after one of its predecessors.
+pub fn at_block_starts(
+    lanes: &Lanes,
+    effects: &Effects,
+    order: &[BlockId],
+) -> IndexVec<BlockId, Option<Numbering>> {
+    let function = lanes.function;
+    let mut starts = index_vec![None; function.blocks.len()];
+    starts[0] = Some(on_entry(lanes, effects));
+    // A meet can only split sets of equal lanes or define more, so this comes to rest.
+    let mut changed = true;
+    while changed {
+        changed = false;
+        for &block in order {
+            let mut numbering = starts[block].clone().expect("a predecessor has come before");
+            for packet in function.packets(block) {
+                numbering = after(&numbering, &effects.packets[packet.start]);
             }
-            let exits = function.blocks[block].succs.iter().map(|edge| {
-                let effect = effects::of_edge(lanes, edge);
-                let live = live_before(&effect, &live_in[edge.target]);
-                (analysis.moment(&tokens, live), analysis.apply(&tokens, &effect))
-            });
-            blocks.push(BlockFlow { block, moments, exits: exits.collect() });
-        }
-        Self { blocks, start, needless: analysis.needless }
-    }
-}
-
-/// Lanes stay equal only if they are on both sides.
-fn meet(a: &Tokens, b: &Tokens) -> Tokens {
-    let pairs = || a.iter().copied().zip(b.iter().copied());
-    let last: FxHashMap<_, Token> = pairs().zip((0..).map(Token::new)).collect();
-    pairs().map(|pair| (pair != (None, None)).then(|| last[&pair])).collect()
-}
-
-fn live_before(effect: &Effect, after: &FixedBitSet) -> FixedBitSet {
-    let (mut live, mut read) = (after.clone(), Vec::new());
-    for &(lane, source) in effect.iter().rev() {
-        if let (true, Source::Lane(from)) = (live[lane.index()], source) {
-            read.push(from.index());
-        }
-        live.remove(lane.index());
-    }
-    live.extend(read);
-    live
-}
-
-impl Analysis<'_> {
-    fn apply(&self, before: &Tokens, effect: &Effect) -> Tokens {
-        let mut after = before.clone();
-        for &(lane, source) in effect {
-            after[lane] = match source {
-                Source::Undefined => None,
-                Source::Lane(from) => before[from],
-                Source::Result(number) => Some(Token::new(before.len() + number as usize)),
-            };
-        }
-        after
-    }
-
-    /// The tokens as each block starts.
-    fn number(&self, start: &Tokens) -> IndexVec<BlockId, Option<Tokens>> {
-        let function = self.lanes.function;
-        let mut entries = index_vec![None; function.blocks.len()];
-        entries[0] = Some(start.clone());
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in &self.order {
-                let Some(entry) = entries[block].clone() else { continue };
-                let exit = function.packets(block).fold(entry, |tokens, packet| {
-                    self.apply(&tokens, &self.effects.packets[packet.start])
-                });
-                for edge in &function.blocks[block].succs {
-                    let passed = self.apply(&exit, &effects::of_edge(self.lanes, edge));
-                    let met = Some(meet(entries[edge.target].as_ref().unwrap_or(&passed), &passed));
-                    changed |= entries[edge.target] != met;
-                    entries[edge.target] = met;
+            for edge in &function.blocks[block].succs {
+                let passed = after(&numbering, &effects::of_edge(lanes, edge));
+                // On the first way in, the meet with itself only renames the numbers.
+                let known = starts[edge.target].as_ref().unwrap_or(&passed);
+                let met = Some(meet(known, &passed));
+                if starts[edge.target] != met {
+                    starts[edge.target] = met;
+                    changed = true;
                 }
             }
         }
-        entries
+    }
+    starts
+}
+
+/// Lanes stay equal only if they are on both sides, and undefined only if they are on both.
+fn meet(a: &Numbering, b: &Numbering) -> Numbering {
+    let mut last_with_pair = FxHashMap::default();
+    for lane in a.indices() {
+        last_with_pair.insert((a[lane], b[lane]), ValueNumber::new(lane.index()));
+    }
+    last_with_pair.remove(&(None, None));
+    a.indices().map(|lane| last_with_pair.get(&(a[lane], b[lane])).copied()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use regproof_ir::{Case, Value, Var};
+
+    use super::*;
+    use crate::brute_force::seeded;
+
+    const VALUES: usize = 4;
+    const BLOCKS: usize = 4;
+
+    #[derive(Clone, Debug)]
+    enum Assign {
+        Opaque { to: usize },
+        Constant { to: usize, literal: u64 },
+        Copy { to: usize, from: usize },
     }
 
-    /// The lanes that are live as each block starts.
-    fn liveness(&mut self) -> IndexVec<BlockId, FixedBitSet> {
-        let none = FixedBitSet::with_capacity(self.effects.lanes());
-        let mut live_in = index_vec![none; self.lanes.function.blocks.len()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for block in self.order.clone().into_iter().rev() {
-                let live = self.live_through(block, &live_in).swap_remove(0);
-                changed |= live_in[block] != live;
-                live_in[block] = live;
+    #[derive(Clone, Debug)]
+    struct Block {
+        assigns: Vec<Assign>,
+        succs: Vec<usize>,
+    }
+
+    fn block() -> impl Strategy<Value = Block> {
+        let assign = prop_oneof![
+            1 => (0..VALUES).prop_map(|to| Assign::Opaque { to }),
+            1 => (0..VALUES, 1..3u64).prop_map(|(to, literal)| Assign::Constant { to, literal }),
+            3 => (0..VALUES, 0..VALUES).prop_map(|(to, from)| Assign::Copy { to, from }),
+        ];
+        (prop::collection::vec(assign, 0..4), prop::collection::vec(1..BLOCKS, 1..3))
+            .prop_map(|(assigns, succs)| Block { assigns, succs })
+    }
+
+    /// The first block starts by defining every value.
+    fn case_of(blocks: &[Block]) -> Case {
+        let mut text = String::from("regproof 1\nmachine x86-64\nfunction f\n");
+        for (index, block) in blocks.iter().enumerate() {
+            text += &format!("b{index}:\n");
+            if index == 0 {
+                text += " op def v0:gr64, def v1:gr64, def v2:gr64, def v3:gr64\n";
+            }
+            for assign in &block.assigns {
+                text += &match assign {
+                    Assign::Opaque { to } => format!(" op def v{to}\n"),
+                    Assign::Constant { to, literal } => {
+                        format!(" k def v{to}, {literal} [constant]\n")
+                    }
+                    Assign::Copy { to, from } => format!(" copy def v{to}, use v{from}\n"),
+                };
+            }
+            let labels = Vec::from_iter(block.succs.iter().map(|succ| format!("b{succ}")));
+            text += &format!(" br -> {}\n", labels.join(", "));
+        }
+        Case::from_text("f.rp", &text).unwrap_or_else(|error| panic!("{error}")).0
+    }
+
+    /// Every state in which each block can start. A state is the values' bits, with all that are no
+    /// constant renamed in order, which leaves few enough to visit them all.
+    fn reachable_states(blocks: &[Block]) -> Vec<Vec<[u64; VALUES]>> {
+        const OPAQUE: u64 = 100;
+        let mut states = vec![Vec::new(); blocks.len()];
+        let mut work = vec![(0, [0, 1, 2, 3].map(|index| OPAQUE + index))];
+        while let Some((block, mut bits)) = work.pop() {
+            for (fresh, assign) in (2 * OPAQUE..).zip(&blocks[block].assigns) {
+                match *assign {
+                    Assign::Opaque { to } => bits[to] = fresh,
+                    Assign::Constant { to, literal } => bits[to] = literal,
+                    Assign::Copy { to, from } => bits[to] = bits[from],
+                }
+            }
+            let first_with = |own| bits.iter().position(|&other| other == own).unwrap() as u64;
+            let renamed = bits.map(|own| if own < OPAQUE { own } else { OPAQUE + first_with(own) });
+            for &succ in &blocks[block].succs {
+                if !states[succ].contains(&renamed) {
+                    states[succ].push(renamed);
+                    work.push((succ, renamed));
+                }
             }
         }
-        live_in
+        states
     }
 
-    /// The lanes that are live before each packet of a block, and after the last.
-    fn live_through(
-        &mut self,
-        block: BlockId,
-        live_in: &IndexVec<BlockId, FixedBitSet>,
-    ) -> Vec<FixedBitSet> {
-        let (lanes, function) = (self.lanes, self.lanes.function);
-        let mut after = FixedBitSet::with_capacity(self.effects.lanes());
-        for edge in &function.blocks[block].succs {
-            after |= live_before(&effects::of_edge(lanes, edge), &live_in[edge.target]);
-        }
-        let mut lives = Vec::new();
-        for packet in function.packets(block).collect::<Vec<_>>().into_iter().rev() {
-            let mut before = live_before(&self.effects.packets[packet.start], &after);
-            for id in ids(&packet).rev() {
-                let inst = &function.insts[id];
-                // A def of a part may be wanted for the zeros that it writes around itself.
-                let mut written = inst.operands.iter().filter(|operand| operand.writes());
-                let is_wanted = written.any(|def| {
-                    def.value().is_none()
-                        || lanes.holder(def.var).lanes.iter().any(|(lane, _)| after[lane.index()])
-                });
-                self.needless[id] &=
-                    inst.kind == InstKind::Copy || (inst.kind != InstKind::Opaque && !is_wanted);
-                if self.needless[id] {
+    proptest! {
+        #![proptest_config(seeded(300))]
+
+        #[test]
+        fn two_values_have_one_number_exactly_if_they_are_equal_on_every_path(
+            blocks in prop::collection::vec(block(), BLOCKS),
+        ) {
+            let case = case_of(&blocks);
+            let lanes = Lanes::new(&case.machine, &case.function);
+            let order = crate::flow::reverse_postorder(&case.function);
+            let starts = at_block_starts(&lanes, &Effects::new(&lanes), &order);
+            for (block, states) in reachable_states(&blocks).iter().enumerate().skip(1) {
+                let Some(numbering) = &starts[block] else {
+                    prop_assert!(states.is_empty());
                     continue;
-                }
-                for operand in inst.operands.iter().filter(|operand| operand.reads()) {
-                    match function.producer(id, operand).filter(|_| operand.new) {
-                        Some((producer, _)) => self.needless[producer] = false,
-                        None if operand.undef => {}
-                        None => {
-                            before.extend(lanes.of(operand).iter().map(|(lane, _)| lane.index()))
-                        }
+                };
+                let number = |value| numbering[lanes.holder(Var::Value(Value::new(value))).lanes[0].lane];
+                for a in 0..VALUES {
+                    for b in 0..VALUES {
+                        let are_equal = states.iter().all(|bits| bits[a] == bits[b]);
+                        prop_assert_eq!(number(a) == number(b), are_equal);
                     }
                 }
-            }
-            lives.push(std::mem::replace(&mut after, before));
-        }
-        lives.push(after);
-        lives.reverse();
-        lives
-    }
-
-    /// The inputs of an instruction stay live for as long as a repeat of it could be of use.
-    fn moment(&self, tokens: &Tokens, mut live: FixedBitSet) -> Moment {
-        live.remove_range(self.lanes.count()..);
-        let mut moment = Moment { tokens: tokens.clone(), live, live_tokens: Vec::new() };
-        loop {
-            let count = moment.live.count_ones(..);
-            moment.live_tokens = moment.live.ones().filter_map(|lane| tokens[lane]).collect();
-            for (id, repeat) in self.effects.repeats.iter_enumerated() {
-                if repeat.as_ref().is_some_and(|result| !moment.contents(result).is_empty()) {
-                    let operands = self.lanes.function.insts[id].operands.iter().enumerate();
-                    let inputs = operands.filter(|(_, operand)| !operand.writes());
-                    let ghosts = inputs.filter_map(|(index, _)| self.lanes.ghost(id, index));
-                    moment.live.extend(ghosts.flatten().map(|(lane, _)| lane.index()));
-                }
-            }
-            if moment.live.count_ones(..) == count {
-                return moment;
             }
         }
     }

@@ -1,72 +1,63 @@
-//! A packet's choices, of a form for each instruction and a place for each operand.
+//! A packet's choices: whether each instruction is kept, its form, and a place for each operand.
 //!
-//! Which of them are allowed is asked of the rules that judge every allocation, a place or a pair
-//! of places at a time.
+//! Which of them are allowed is asked of the [`Contract`](crate::Contract), a place or a pair of
+//! places at a time. That is enough because none of its rules involves more than two operands.
 
 use std::ops::Range;
 
-use regproof_ir::{Allocation, Form, Inst, InstId, InstKind, Location};
+use regproof_ir::{Allocation, Form, Inst, InstId, InstKind, Location, Span};
 
-use super::cnf::{Cnf, Lit};
-use super::effects::{destroyed, ids};
-use super::numbering::Moment;
-use super::problem::{Problem, meets};
-use super::sat::Assignment;
-use super::state::{State, Step};
-use regproof_kernel::rules::{Fit, Placed};
+use crate::cnf::{Cnf, Lit};
+use crate::contract::{Fit, Placed};
+use crate::effects::{destroyed_by, inst_ids};
+use crate::flow::Moment;
+use crate::problem::Problem;
+use crate::sat::Assignment;
+use crate::spans;
+use crate::state::{State, Step};
 
-/// An instruction that may be kept.
+#[derive(Clone, Copy)]
+struct FormChoice {
+    form: Form,
+    lit: Lit,
+}
+
+#[derive(Clone, Copy)]
+pub struct PlaceChoice {
+    pub location: Location,
+    pub lit: Lit,
+}
+
+/// The choices for an instruction. If it is kept, one form is true, and one place of each operand.
+/// If not, none is.
 pub struct Choices {
     pub id: InstId,
     kept: Lit,
-    forms: Vec<(Form, Lit)>,
-    pub places: Vec<Vec<(Location, Lit)>>,
-}
-
-/// The forms that differ. A folded form stands for the plain one too, as it need fold nothing.
-fn forms(inst: &Inst) -> Vec<Form> {
-    let trades = inst.commute.is_some_and(|(a, b)| {
-        let role = |index: usize| {
-            let (own, mut others) = (&inst.operands[index], inst.operands.iter());
-            (own.constraint, own.timing, own.fold, others.position(|o| o.reused() == Some(index)))
-        };
-        role(a) != role(b)
-    });
-    let all = [
-        (Form::Folded, true),
-        (Form::CommutedFolded, trades),
-        (Form::ThreeAddress, inst.three_address),
-    ];
-    all.into_iter().filter(|&(_, exists)| exists).map(|(form, _)| form).collect()
-}
-
-/// An operand in a place, in one form of its instruction.
-#[derive(Clone, Copy)]
-struct Placement {
-    id: InstId,
-    form: Form,
-    index: usize,
-    location: Location,
+    forms: Vec<FormChoice>,
+    /// For each operand, the places that it may take.
+    pub places: Vec<Vec<PlaceChoice>>,
 }
 
 impl Choices {
-    fn at(&self, index: usize, location: Location) -> Lit {
-        self.places[index]
-            .iter()
-            .find(|place| place.0 == location)
-            .map_or(Lit::FALSE, |place| place.1)
+    /// The literal that says that an operand is in a location.
+    fn is_at(&self, operand: usize, location: Location) -> Lit {
+        match self.places[operand].iter().find(|place| place.location == location) {
+            Some(place) => place.lit,
+            None => Lit::FALSE,
+        }
     }
 
+    /// Sets the instruction's form and locations, if the assignment keeps it.
     pub fn decode(&self, problem: &Problem, assignment: &Assignment, allocation: &mut Allocation) {
-        let Some(&(form, _)) = self.forms.iter().find(|&&(_, lit)| assignment.holds(lit)) else {
-            return;
-        };
-        let chosen =
-            self.places.iter().filter_map(|places| places.iter().find(|p| assignment.holds(p.1)));
-        allocation.locations[self.id] = chosen.map(|&(location, _)| location).collect();
-        let folds = allocation.locations[self.id].iter().enumerate().any(|(index, &location)| {
-            problem.fit(Placement { id: self.id, form, index, location }) == Some(Fit::Folded)
-        });
+        let chosen = self.forms.iter().find(|choice| assignment.holds(choice.lit));
+        let Some(&FormChoice { form, .. }) = chosen else { return };
+        let mut folds = false;
+        for (index, places) in self.places.iter().enumerate() {
+            let chosen = places.iter().find(|place| assignment.holds(place.lit));
+            let location = chosen.expect("each operand of a kept instruction has a place").location;
+            allocation.locations[self.id][index] = location;
+            folds |= problem.contract.fit(self.id, form, index, location) == Some(Fit::Folded);
+        }
         allocation.forms[self.id] = match form {
             Form::Folded if !folds => Form::AsWritten,
             Form::CommutedFolded if !folds => Form::Commuted,
@@ -75,178 +66,290 @@ impl Choices {
     }
 }
 
-impl Problem<'_> {
-    fn placed(&self, id: InstId, form: Form) -> Placed<'_> {
-        Placed { id, inst: &self.function.insts[id], form, locations: &[], edit: None }
-    }
+/// The original program on either side of a packet, and the facts before it.
+pub struct Surroundings<'a> {
+    pub before: &'a Moment,
+    pub after: &'a Moment,
+    pub state: &'a State,
+}
 
-    fn fit(&self, Placement { id, form, index, location }: Placement) -> Option<Fit> {
-        self.rules.fit(&self.placed(id, form), index, location)
+/// Encodes a packet, whose opaque instructions are kept if `required` is true. Gives the choices for
+/// each instruction that is not needless, and what they do.
+pub fn encode(
+    problem: &Problem,
+    cnf: &mut Cnf,
+    packet: &Range<InstId>,
+    required: Lit,
+    around: &Surroundings,
+) -> (Vec<Choices>, Step) {
+    let mut all = Vec::new();
+    for id in inst_ids(packet).filter(|&id| !problem.flow.needless[id]) {
+        all.push(choose(problem, cnf, id, required));
     }
+    forbid_conflicts(problem, cnf, &all);
 
-    /// Whether operands may be placed so, with the instructions in `kept` beside theirs.
-    fn coexist(&self, placements: &[Placement], kept: Option<InstId>) -> bool {
-        let mut insts = Vec::<(InstId, Form, Vec<Location>)>::new();
-        let named = placements.iter().map(|placement| (placement.id, placement.form));
-        for (id, form) in named.chain(kept.map(|id| (id, Form::AsWritten))) {
-            if insts.iter().all(|inst| inst.0 != id) {
-                let mut locations = vec![Location::None; self.function.insts[id].operands.len()];
-                let own = placements.iter().filter(|placement| placement.id == id);
-                own.for_each(|placement| locations[placement.index] = placement.location);
-                insts.push((id, form, locations));
-            }
-        }
-        let packet = insts
-            .iter()
-            .map(|(id, form, locations)| Placed { locations, ..self.placed(*id, *form) });
-        self.rules.overlaps(&packet.collect::<Vec<_>>()).is_ok()
-    }
-
-    /// Encodes a packet, whose opaque instructions are kept if `required` is true.
-    pub fn packet(
-        &self,
-        cnf: &mut Cnf,
-        packet: &Range<InstId>,
-        required: Lit,
-        [before, after]: [&Moment; 2],
-        state: &State,
-    ) -> (Vec<Choices>, Step) {
-        let worthwhile = ids(packet).filter(|&id| !self.flow.needless[id]);
-        let all: Vec<Choices> = worthwhile.map(|id| self.choices(cnf, id, required)).collect();
-        self.separate(cnf, &all);
-        let (mut step, zeros) = (Step::default(), self.zeros(after));
-        for choices in &all {
-            let inst = &self.function.insts[choices.id];
-            step.writers.push((choices.kept, destroyed(&self.lanes, inst)));
-            for (index, operand) in inst.operands.iter().enumerate() {
-                self.link(cnf, &all, choices, index);
-                let lanes = self.lanes.of(operand);
-                for &(location, lit) in &choices.places[index] {
-                    if operand.reads() && !operand.undef && !operand.new {
-                        match self.facts_at(location, &before.contents(&lanes)) {
-                            Some(facts) => {
-                                facts.iter().for_each(|&f| cnf.implies(lit, [state.get(f)]))
-                            }
-                            None => cnf.add([!lit]),
-                        }
-                    }
-                    if operand.writes() {
-                        step.writers.push((lit, self.places.footprint(location)));
-                        let own = self.facts_at(location, &after.contents(&lanes));
-                        let given = own.into_iter().flatten().chain(self.zeroed(location, &zeros));
-                        given.for_each(|fact| step.give(fact, lit));
-                    }
-                }
-            }
-        }
-        (all, step)
-    }
-
-    fn choices(&self, cnf: &mut Cnf, id: InstId, required: Lit) -> Choices {
-        let inst = &self.function.insts[id];
-        let kept = if inst.kind == InstKind::Opaque { required } else { cnf.fresh() };
-        let forms: Vec<(Form, Lit)> = match forms(inst)[..] {
-            [only] => vec![(only, kept)],
-            ref forms => {
-                let lits: Vec<Lit> = forms.iter().map(|_| cnf.fresh()).collect();
-                cnf.implies(kept, lits.clone());
-                lits.iter().for_each(|&lit| cnf.implies(lit, [kept]));
-                cnf.at_most_one(&lits);
-                forms.iter().copied().zip(lits).collect()
-            }
-        };
-        let mut choices = Choices { id, kept, forms, places: Vec::new() };
+    let zero_facts = problem.zero_facts(around.after);
+    let mut step = Step::default();
+    for choices in &all {
+        let inst = &problem.function.insts[choices.id];
+        step.write(choices.kept, destroyed_by(problem.machine, inst));
         for (index, operand) in inst.operands.iter().enumerate() {
-            let mut places = Vec::new();
-            for location in self.places.candidates(&self.lanes, &self.rules, operand) {
-                let allowing = choices.forms.iter().filter(|&&(form, _)| {
-                    let placement = Placement { id, form, index, location };
-                    self.fit(placement).is_some() && self.coexist(&[placement], None)
-                });
-                let allowing: Vec<Lit> = allowing.map(|&(_, lit)| lit).collect();
-                if !allowing.is_empty() {
-                    places.push((location, cnf.fresh()));
-                    cnf.implies(places[places.len() - 1].1, allowing);
-                }
-            }
-            let lits: Vec<Lit> = places.iter().map(|&(_, lit)| lit).collect();
-            cnf.at_most_one(&lits);
-            cnf.implies(kept, lits);
-            choices.places.push(places);
-        }
-        for &(form, chosen) in &choices.forms {
-            let mut folded = Vec::new();
-            for (index, places) in choices.places.iter().enumerate() {
-                let tie = self.placed(id, form).tie(index);
-                let is_folded = |location| {
-                    self.fit(Placement { id, form, index, location }) == Some(Fit::Folded)
-                };
-                let in_memory =
-                    places.iter().filter(|place| is_folded(place.0)).map(|place| place.1);
-                // A tied pair is one memory operand.
-                folded.push((tie.unwrap_or(index), cnf.follows_any(in_memory)));
-                for (input, &(location, lit)) in
-                    tie.into_iter().flat_map(|input| places.iter().map(move |p| (input, p)))
-                {
-                    cnf.add([!chosen, !lit, choices.at(input, location)]);
-                }
-            }
-            for (position, a) in folded.iter().enumerate() {
-                let others = folded[..position].iter().filter(|b| b.0 != a.0);
-                others.for_each(|b| cnf.add([!chosen, !a.1, !b.1]));
-            }
-        }
-        choices
-    }
-
-    /// Forbids each pair of places that may not be taken together, and each place that another
-    /// instruction of the packet clobbers.
-    fn separate(&self, cnf: &mut Cnf, all: &[Choices]) {
-        let mut options = Vec::new();
-        for choices in all {
-            for &(form, chosen) in &choices.forms {
-                for (index, places) in choices.places.iter().enumerate() {
-                    options.extend(places.iter().map(|&(location, lit)| {
-                        let placement = Placement { id: choices.id, form, index, location };
-                        (placement, self.places.footprint(location), [!chosen, !lit])
-                    }));
-                }
-            }
-        }
-        for (position, (a, spans, not_a)) in options.iter().enumerate() {
-            for other in all.iter().filter(|other| !self.coexist(&[*a], Some(other.id))) {
-                cnf.implies(other.kept, *not_a);
-            }
-            for (b, other_spans, not_b) in &options[..position] {
-                if (a.id != b.id || (a.form == b.form && a.index != b.index))
-                    && spans.iter().any(|&span| meets(other_spans, span))
-                    && [(a, b), (b, a)]
-                        .iter()
-                        .all(|(own, other)| self.coexist(&[**own], Some(other.id)))
-                    && !self.coexist(&[*a, *b], None)
-                {
-                    cnf.add([*not_a, *not_b].concat());
-                }
-            }
-        }
-    }
-
-    /// A `new` use is in its producer's register, and two predicated writes share theirs.
-    fn link(&self, cnf: &mut Cnf, all: &[Choices], own: &Choices, index: usize) {
-        let inst = &self.function.insts[own.id];
-        let operand = &inst.operands[index];
-        let producer = self.function.producer(own.id, operand).filter(|_| operand.new);
-        for other in all {
-            let other_inst = &self.function.insts[other.id];
-            for (other_index, partner) in other_inst.operands.iter().enumerate() {
-                let alternates = operand.writes() && partner.writes() && operand.var == partner.var;
-                if producer == Some((other.id, other_index))
-                    || (alternates && inst.excludes(other_inst))
-                {
-                    for &(location, lit) in &own.places[index] {
-                        let same = other.at(other_index, location);
-                        cnf.implies(lit, (!self.machine.is_memory(location)).then_some(same));
+            require_shared_registers(problem, cnf, &all, choices, index);
+            let lanes = problem.lanes.of_operand(operand);
+            let read = around.before.contents(&lanes);
+            let written = around.after.contents(&lanes);
+            for &PlaceChoice { location, lit } in &choices.places[index] {
+                if operand.reads() && !operand.undef && !operand.new {
+                    match problem.facts_at(location, &read) {
+                        Some(facts) => {
+                            for fact in facts {
+                                cnf.implies(lit, [around.state.get(fact)]);
+                            }
+                        }
+                        None => cnf.add([!lit]),
                     }
+                }
+                if operand.writes() {
+                    step.write(lit, problem.places.footprint(location));
+                    let own = problem.facts_at(location, &written).unwrap_or_default();
+                    for fact in own.into_iter().chain(problem.zeroed_by(location, &zero_facts)) {
+                        step.give(fact, lit);
+                    }
+                }
+            }
+        }
+    }
+    (all, step)
+}
+
+/// Makes the choices of one instruction, with the clauses that concern it alone.
+fn choose(problem: &Problem, cnf: &mut Cnf, id: InstId, required: Lit) -> Choices {
+    let inst = &problem.function.insts[id];
+    let kept = if inst.kind == InstKind::Opaque { required } else { cnf.fresh() };
+    let mut choices = Choices { id, kept, forms: choose_form(cnf, inst, kept), places: Vec::new() };
+    for operand in 0..inst.operands.len() {
+        let places = choose_place(problem, cnf, &choices, operand);
+        choices.places.push(places);
+    }
+    for &form in &choices.forms {
+        require_ties_and_one_fold(problem, cnf, &choices, form);
+    }
+    choices
+}
+
+/// The forms that differ. A folded form stands for the plain one too, as it need fold nothing.
+fn distinct_forms(inst: &Inst) -> Vec<Form> {
+    // All that an operand would hand over if the instruction were commuted.
+    let demands = |index: usize| {
+        let operand = &inst.operands[index];
+        let reusing_def = inst.operands.iter().position(|def| def.reused() == Some(index));
+        (operand.constraint, operand.timing, operand.fold, reusing_def)
+    };
+    let mut forms = vec![Form::Folded];
+    if inst.commute.is_some_and(|(a, b)| demands(a) != demands(b)) {
+        forms.push(Form::CommutedFolded);
+    }
+    if inst.three_address {
+        forms.push(Form::ThreeAddress);
+    }
+    forms
+}
+
+fn choose_form(cnf: &mut Cnf, inst: &Inst, kept: Lit) -> Vec<FormChoice> {
+    let forms = distinct_forms(inst);
+    if let [form] = forms[..] {
+        return vec![FormChoice { form, lit: kept }];
+    }
+    let lits: Vec<Lit> = forms.iter().map(|_| cnf.fresh()).collect();
+    cnf.implies(kept, lits.iter().copied());
+    for &lit in &lits {
+        cnf.implies(lit, [kept]);
+    }
+    cnf.at_most_one(&lits);
+    forms.into_iter().zip(lits).map(|(form, lit)| FormChoice { form, lit }).collect()
+}
+
+/// The places that some form allows an operand. Each needs one of those forms.
+fn choose_place(
+    problem: &Problem,
+    cnf: &mut Cnf,
+    choices: &Choices,
+    operand: usize,
+) -> Vec<PlaceChoice> {
+    let id = choices.id;
+    let mut places = Vec::new();
+    for location in problem.candidates(&problem.function.insts[id].operands[operand]) {
+        let mut allowing = Vec::new();
+        for &FormChoice { form, lit } in &choices.forms {
+            if problem.contract.fit(id, form, operand, location).is_some()
+                && can_coexist(problem, &[Placement { id, form, operand, location }], None)
+            {
+                allowing.push(lit);
+            }
+        }
+        if !allowing.is_empty() {
+            let lit = cnf.fresh();
+            cnf.implies(lit, allowing);
+            places.push(PlaceChoice { location, lit });
+        }
+    }
+    let lits: Vec<Lit> = places.iter().map(|place| place.lit).collect();
+    cnf.at_most_one(&lits);
+    cnf.implies(choices.kept, lits);
+    places
+}
+
+/// In one form, a tied def is where its use is, and at most one operand is folded.
+fn require_ties_and_one_fold(
+    problem: &Problem,
+    cnf: &mut Cnf,
+    choices: &Choices,
+    FormChoice { form, lit: in_form }: FormChoice,
+) {
+    struct Fold {
+        /// A tied pair is one memory operand, which is named here by its use.
+        memory_operand: usize,
+        lit: Lit,
+    }
+
+    let contract = problem.contract;
+    let mut folds = Vec::new();
+    for (index, places) in choices.places.iter().enumerate() {
+        let tied = contract.tied_use(choices.id, form, index);
+        let folded = places.iter().filter(|place| {
+            contract.fit(choices.id, form, index, place.location) == Some(Fit::Folded)
+        });
+        let lit = cnf.follows_any(folded.map(|place| place.lit));
+        folds.push(Fold { memory_operand: tied.unwrap_or(index), lit });
+        if let Some(input) = tied {
+            for place in places {
+                cnf.add([!in_form, !place.lit, choices.is_at(input, place.location)]);
+            }
+        }
+    }
+    for (index, fold) in folds.iter().enumerate() {
+        for earlier in &folds[..index] {
+            if earlier.memory_operand != fold.memory_operand {
+                cnf.add([!in_form, !fold.lit, !earlier.lit]);
+            }
+        }
+    }
+}
+
+/// An operand in a place, in one form of its instruction.
+#[derive(Clone, Copy)]
+struct Placement {
+    id: InstId,
+    form: Form,
+    operand: usize,
+    location: Location,
+}
+
+/// Whether operands may be placed so, beside the clobbers of their own instructions and of `other`.
+/// Placements in one instruction are in one form.
+fn can_coexist(problem: &Problem, placements: &[Placement], other: Option<InstId>) -> bool {
+    let named = placements.iter().map(|placement| (placement.id, placement.form));
+    let mut insts = Vec::<(InstId, Form, Vec<Location>)>::new();
+    for (id, form) in named.chain(other.map(|id| (id, Form::AsWritten))) {
+        if insts.iter().any(|&(known, ..)| known == id) {
+            continue;
+        }
+        let mut locations = vec![Location::None; problem.function.insts[id].operands.len()];
+        for placement in placements.iter().filter(|placement| placement.id == id) {
+            locations[placement.operand] = placement.location;
+        }
+        insts.push((id, form, locations));
+    }
+    let packet = insts.iter().map(|&(id, form, ref locations)| Placed { id, form, locations });
+    problem.contract.can_coexist(&Vec::from_iter(packet))
+}
+
+/// A placement that the solver may choose.
+struct Candidate {
+    placement: Placement,
+    footprint: Vec<Span>,
+    /// One of these is true if it is not chosen.
+    not_chosen: [Lit; 2],
+    /// The instructions of the packet that may not be kept beside it, for what they clobber.
+    clobbered_by: Vec<InstId>,
+}
+
+/// Forbids each place that another instruction of the packet clobbers, and each pair of places that
+/// may not be taken together.
+fn forbid_conflicts(problem: &Problem, cnf: &mut Cnf, all: &[Choices]) {
+    let candidates = candidates(problem, all);
+    for (index, candidate) in candidates.iter().enumerate() {
+        for other in all.iter().filter(|other| candidate.clobbered_by.contains(&other.id)) {
+            cnf.implies(other.kept, candidate.not_chosen);
+        }
+        for earlier in &candidates[..index] {
+            if needs_own_clause(problem, candidate, earlier) {
+                cnf.add(candidate.not_chosen.into_iter().chain(earlier.not_chosen));
+            }
+        }
+    }
+}
+
+fn candidates(problem: &Problem, all: &[Choices]) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for choices in all {
+        for &FormChoice { form, lit: in_form } in &choices.forms {
+            for (operand, places) in choices.places.iter().enumerate() {
+                for &PlaceChoice { location, lit } in places {
+                    let placement = Placement { id: choices.id, form, operand, location };
+                    let clobbers = |&id: &InstId| !can_coexist(problem, &[placement], Some(id));
+                    candidates.push(Candidate {
+                        placement,
+                        footprint: problem.places.footprint(location),
+                        not_chosen: [!in_form, !lit],
+                        clobbered_by: all.iter().map(|other| other.id).filter(clobbers).collect(),
+                    });
+                }
+            }
+        }
+    }
+    candidates
+}
+
+/// Whether two placements may not be taken together, and no other clause says so.
+fn needs_own_clause(problem: &Problem, a: &Candidate, b: &Candidate) -> bool {
+    let are_alternatives = a.placement.id == b.placement.id
+        && (a.placement.form != b.placement.form || a.placement.operand == b.placement.operand);
+    !are_alternatives
+        && a.footprint.iter().any(|&span| spans::meets(&b.footprint, span))
+        && !a.clobbered_by.contains(&b.placement.id)
+        && !b.clobbered_by.contains(&a.placement.id)
+        && !can_coexist(problem, &[a.placement, b.placement], None)
+}
+
+/// A `new` use is in its producer's register, and two predicated writes of one value share theirs.
+fn require_shared_registers(
+    problem: &Problem,
+    cnf: &mut Cnf,
+    all: &[Choices],
+    own: &Choices,
+    index: usize,
+) {
+    let function = problem.function;
+    let inst = &function.insts[own.id];
+    let operand = &inst.operands[index];
+    let producer = if operand.new { function.producer(own.id, operand) } else { None };
+    for other in all {
+        let other_inst = &function.insts[other.id];
+        for (other_index, partner) in other_inst.operands.iter().enumerate() {
+            let is_producer = producer == Some((other.id, other_index));
+            let is_other_write = operand.writes()
+                && partner.writes()
+                && operand.var == partner.var
+                && inst.excludes(other_inst);
+            if !is_producer && !is_other_write {
+                continue;
+            }
+            for &PlaceChoice { location, lit } in &own.places[index] {
+                if problem.machine.is_memory(location) {
+                    cnf.add([!lit]);
+                } else {
+                    cnf.implies(lit, [other.is_at(other_index, location)]);
                 }
             }
         }

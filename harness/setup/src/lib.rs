@@ -6,6 +6,7 @@
 //! every command, which has to name the adapters' errors.
 
 mod contender;
+mod contract;
 mod error;
 pub mod foreign;
 pub mod optimum;

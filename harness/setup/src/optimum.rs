@@ -8,6 +8,8 @@ use regproof_ir::backend::{Allocated, Answer, Backend, Failure, Refusal};
 use regproof_ir::{Case, Features};
 pub use regproof_optimum::{DEFAULT_RESOURCE_LIMIT, MODEL, Obstacle, Optimum};
 
+use crate::contract::KernelContract;
+
 /// What `--allocator` and `expect` lines call it.
 pub const NAME: &str = "optimal";
 
@@ -27,8 +29,10 @@ impl Search {
     pub fn run(&self, case: &Case) -> (Optimum, Duration) {
         let start = Instant::now();
         let is_stopped = || self.stop.load(Ordering::Relaxed);
+        let Case { machine, function, .. } = case;
+        let contract = KernelContract::new(machine, function);
         let optimum =
-            regproof_optimum::solve(&case.machine, &case.function, self.limit, &is_stopped);
+            regproof_optimum::solve(machine, function, &contract, self.limit, &is_stopped);
         (optimum, start.elapsed())
     }
 }

@@ -164,7 +164,7 @@ impl<'a> Comparison<'a> {
     /// Checks that a repeat finds the inputs that the original last had. Its result is checked
     /// where it is read.
     fn remat(&self, id: EditId, window: Window) -> Result<(), Fault> {
-        let (_, edit) = &self.emitted.allocation.edits[id];
+        let (_, edit) = &self.emitted.subject.allocation().edits[id];
         let (Edit::Remat(remat), [member]) = (edit, &window.step.members[..]) else {
             unreachable!("the step of a remat has its one instruction");
         };
@@ -191,7 +191,7 @@ impl<'a> Comparison<'a> {
             // A deleted instruction is no member of the step, but still runs in the original.
             let member = window.step.member(id);
             if let Some(member) = member {
-                let locations = &self.emitted.allocation.locations[id];
+                let locations = &self.emitted.subject.allocation().locations[id];
                 self.check_inputs(member, &inputs, locations, Reader::Original, window)?;
                 stores.extend(self.check_results(member, window)?);
             }

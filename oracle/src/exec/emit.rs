@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use regproof_ir::{Allocation, BlockId, Edit, EditId, Form, InstId, Move, Reg, Site, Var};
+use regproof_ir::view::{EditView, View};
+use regproof_ir::{BlockId, Edit, EditId, Form, InstId, Move, Reg, Site, Var};
 use regproof_kernel::Subject;
 use rustc_hash::FxHashMap;
 
@@ -55,7 +56,6 @@ pub struct Emitted<'a> {
     pub isa: &'static dyn Isa,
     pub subject: &'a Subject<'a>,
     pub binding: Binding<'a>,
-    pub allocation: &'a Allocation,
     /// Its number among the subjects, which keeps its labels apart from theirs.
     pub number: usize,
     pub out: Text,
@@ -76,8 +76,9 @@ impl<'a> Emitted<'a> {
         subject: &'a Subject<'a>,
         number: usize,
     ) -> Result<Self, Unrunnable> {
-        let (machine, function, allocation) = subject.parts();
-        let binding = Binding::new(isa, machine, function);
+        let function = subject.function();
+        let allocation = subject.allocation();
+        let binding = Binding::new(isa, subject.machine(), function);
         let preserved = match function.convention {
             Some(convention) => binding.convention(convention)?.preserved,
             None => Vec::new(),
@@ -91,7 +92,6 @@ impl<'a> Emitted<'a> {
             isa,
             subject,
             binding,
-            allocation,
             number,
             out: Text::new(),
             steps: FxHashMap::default(),
@@ -216,11 +216,12 @@ impl<'a> Emitted<'a> {
     }
 
     fn kept_instructions(&self, packet: &Range<InstId>) -> Result<Vec<Placed<'a>>, Unrunnable> {
+        let allocation = self.subject.allocation();
         let mut kept = Vec::new();
         for id in (packet.start.index()..packet.end.index()).map(InstId::new) {
-            let form = self.allocation.forms[id];
+            let form = allocation.forms[id];
             if form != Form::Deleted {
-                kept.push(Placed::new(&self.binding, id, form, &self.allocation.locations[id])?);
+                kept.push(Placed::new(&self.binding, id, form, &allocation.locations[id])?);
             }
         }
         Ok(kept)
@@ -247,14 +248,13 @@ impl<'a> Emitted<'a> {
     }
 
     fn write_edit(&mut self, id: EditId, edit: &Edit) -> Result<(), Unrunnable> {
-        match edit {
-            Edit::Move(edit) => self.write_move(id, edit),
-            Edit::Remat(remat) => {
+        match edit.view() {
+            EditView::Move(edit) => self.write_move(id, edit),
+            EditView::Remat(remat) => {
                 let repeat =
                     Placed::new(&self.binding, remat.inst, Form::AsWritten, &remat.locations)?;
                 self.write_packet(StepId::Remat(id), vec![repeat])
             }
-            _ => unreachable!("the rules admit no other edit"),
         }
     }
 

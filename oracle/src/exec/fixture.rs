@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 use regproof_ir::Case;
-use regproof_kernel::Subject;
+use regproof_kernel::{Subject, Valid};
 
 use super::emit::Emitted;
 use super::targets::processor_for;
@@ -39,7 +39,8 @@ pub fn branching_case(graph: &[Vec<usize>]) -> Case {
 }
 
 pub fn subject(case: &Case) -> Subject<'_> {
-    Subject::new(&case.machine, &case.function, case.allocation.as_ref().unwrap()).unwrap()
+    let valid = Valid::new(&case.machine, &case.function).unwrap();
+    Subject::new(valid, case.allocation.as_ref().unwrap()).unwrap()
 }
 
 pub fn with_emitted(case: &Case, test: impl FnOnce(&Emitted)) {

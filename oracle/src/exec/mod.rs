@@ -99,6 +99,5 @@ fn emit_for_its_processor<'a>(
     subject: &'a Subject<'a>,
     number: usize,
 ) -> Result<Emitted<'a>, Unrunnable> {
-    let (machine, ..) = subject.parts();
-    Emitted::new(targets::processor_for(machine)?, subject, number)
+    Emitted::new(targets::processor_for(subject.machine())?, subject, number)
 }

@@ -12,6 +12,7 @@
 use index_vec::IndexVec;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use regproof_ir::view::{EditView, View};
 use regproof_ir::{BlockId, Edit, Function, Path};
 
 use super::emit::{Emitted, StepId};
@@ -48,9 +49,9 @@ pub enum Event {
 pub fn events(emitted: &Emitted, block: BlockId, edge: Option<usize>) -> Vec<Event> {
     let subject = emitted.subject;
     let function = emitted.binding.function;
-    let remat_step = |(id, edit): (_, &Edit)| match edit {
-        Edit::Remat(_) => Some(Event::Step(StepId::Remat(id))),
-        _ => None,
+    let remat_step = |(id, edit): (_, &Edit)| match edit.view() {
+        EditView::Remat(_) => Some(Event::Step(StepId::Remat(id))),
+        EditView::Move(_) => None,
     };
     let mut events = Vec::new();
     for packet in function.packets(block) {

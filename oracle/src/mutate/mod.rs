@@ -16,7 +16,7 @@ mod search;
 mod tests;
 
 use regproof_ir::{Allocation, Function, Machine};
-use regproof_kernel::Subject;
+use regproof_kernel::{Subject, Valid};
 
 pub use mutation::Mutation;
 use mutation::{Aim, recipe};
@@ -77,7 +77,7 @@ impl Mutation {
             Aim::StayRight => Truth::Right,
             Aim::LoseValue => {
                 // One that breaks a rule by accident is no test of what it was made for.
-                let subject = Subject::new(machine, function, &changed).ok()?;
+                let subject = Subject::new(Valid::new(machine, function).ok()?, &changed).ok()?;
                 match search::visits_before_fault(&subject, site) {
                     // Nor is one that should last two trips, and does not.
                     Some(visits) if self == Self::ThirdTrip && visits < 3 => return None,

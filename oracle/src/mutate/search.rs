@@ -42,7 +42,7 @@ pub fn distances_to(function: &Function, goal: BlockId) -> Distances {
 
 /// If some walk goes wrong, how often it had been in `site` by then.
 pub fn visits_before_fault(subject: &Subject, site: BlockId) -> Option<usize> {
-    let (_, function, _) = subject.parts();
+    let function = subject.function();
     let distances = distances_to(function, site);
     let branches = function.blocks.iter().any(|block| block.succs.len() > 1);
     let walks = if branches { WALKS } else { WALKS_WITHOUT_BRANCHES };

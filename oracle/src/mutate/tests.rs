@@ -2,7 +2,7 @@
 //! those have a place for every kind.
 
 use regproof_ir::{BlockId, Case, Edge, Function, Inst, Rule};
-use regproof_kernel::{Outcome, Subject, checker};
+use regproof_kernel::{Outcome, Subject, Valid, checker};
 use strum::IntoEnumIterator;
 
 use super::mutation::{Aim, recipe};
@@ -29,11 +29,12 @@ fn mutants(mutation: Mutation) -> Vec<(Truth, Judged)> {
     for text in SAMPLES {
         let (case, _) = Case::from_text("sample.rp", text).unwrap();
         let Case { machine, function, allocation, .. } = &case;
+        let valid = Valid::new(machine, function).unwrap();
         for seed in 0..12 {
             let original = allocation.as_ref().unwrap();
             let Some(mutant) = mutation.apply(machine, function, original, seed) else { continue };
             assert_ne!(mutant.allocation, *original);
-            let judged = match Subject::new(machine, function, &mutant.allocation) {
+            let judged = match Subject::new(valid, &mutant.allocation) {
                 Err(fault) => Judged::BreaksRule(fault.rule),
                 Ok(subject) => match checker::check(&subject) {
                     Outcome::Right => Judged::Right,
