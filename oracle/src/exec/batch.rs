@@ -77,7 +77,7 @@ fn assemble<'e, 'a>(
     let all_runs = entries.iter().flat_map(|entry| &entry.runs);
     let run_bytes = all_runs.map(|run| run.memory.len()).max().unwrap_or(0);
     let mut accepted = Vec::from_iter(entries);
-    // Some errors show only once the others are gone. Each round drops a function, so this ends.
+    // Each round that fails drops at least one function, so this ends.
     loop {
         let functions = Vec::from_iter(accepted.iter().map(|entry| entry.emitted));
         let program = Program::new(isa, &functions, run_bytes);
