@@ -6,17 +6,16 @@ use std::time::Instant;
 
 use regproof_ir::backend::{Answer, Backend, Narrowed};
 use regproof_ir::{Case, Features, Function};
-use strum::IntoEnumIterator;
 
 use crate::answer::answer;
-use crate::error::Unsupported;
 use crate::failed::Failed;
 use crate::llc::Llc;
 use crate::pass::{Pass, Regalloc};
-use crate::target::Arch;
+use crate::prepared::Prepared;
+use crate::targets::{self, target::Target};
 use crate::translate::Referee;
-use crate::trial::Prepared;
-use crate::write::{arch_of, as_llvm_sees, features};
+use crate::unsupported::Unsupported;
+use crate::write::{as_llvm_sees, features, target_of};
 
 /// An llc, as one worker uses it. The allocators that it gives out are asked for the same cases in
 /// turn, so they share the run that takes those up to the coalescer.
@@ -28,7 +27,8 @@ pub struct Driver {
 }
 
 struct Batch {
-    arch: Arch,
+    /// The target's name.
+    target: &'static str,
     functions: Vec<Function>,
     prepared: Rc<Prepared>,
 }
@@ -44,18 +44,23 @@ impl Driver {
         LlvmAllocator { driver: self.clone(), regalloc }
     }
 
-    fn prepare(&self, arch: Arch, cases: &[&Case]) -> Result<Rc<Prepared>, Failed> {
+    fn prepare(
+        &self,
+        target: &'static dyn Target,
+        cases: &[&Case],
+    ) -> Result<Rc<Prepared>, Failed> {
+        let name = target.identity().name;
         let functions = || cases.iter().map(|case| &case.function);
         let mut recent = self.recent.borrow_mut();
         for batch in recent.iter() {
-            if batch.arch == arch && batch.functions.iter().eq(functions()) {
+            if batch.target == name && batch.functions.iter().eq(functions()) {
                 return Ok(batch.prepared.clone());
             }
         }
-        let prepared = Rc::new(Prepared::generate(&self.llc, arch, cases)?);
-        recent.retain(|batch| batch.arch != arch);
+        let prepared = Rc::new(Prepared::generate(&self.llc, target, cases)?);
+        recent.retain(|batch| batch.target != name);
         let functions = functions().cloned().collect();
-        recent.push(Batch { arch, functions, prepared: prepared.clone() });
+        recent.push(Batch { target: name, functions, prepared: prepared.clone() });
         Ok(prepared)
     }
 }
@@ -67,16 +72,16 @@ struct LlvmAllocator {
 
 impl LlvmAllocator {
     /// The answers for cases of one target, from one run of llc if that works.
-    fn answer_for(&self, arch: Arch, cases: &[&Case]) -> Vec<Answer> {
-        match self.run(arch, cases) {
+    fn answer_for(&self, target: &'static dyn Target, cases: &[&Case]) -> Vec<Answer> {
+        match self.run(target, cases) {
             Ok(answers) => answers,
             Err(failed) if cases.len() == 1 => vec![Answer::failed(failed.into())],
-            Err(_) => cases.iter().flat_map(|&case| self.answer_for(arch, &[case])).collect(),
+            Err(_) => cases.iter().flat_map(|&case| self.answer_for(target, &[case])).collect(),
         }
     }
 
-    fn run(&self, arch: Arch, cases: &[&Case]) -> Result<Vec<Answer>, Failed> {
-        let prepared = self.driver.prepare(arch, cases)?;
+    fn run(&self, target: &'static dyn Target, cases: &[&Case]) -> Result<Vec<Answer>, Failed> {
+        let prepared = self.driver.prepare(target, cases)?;
         let start = Instant::now();
         let trials = prepared.allocate(self.regalloc)?;
         let share = start.elapsed() / cases.len() as u32;
@@ -96,26 +101,35 @@ impl Backend for LlvmAllocator {
     }
 
     fn answer(&mut self, cases: &[&Case]) -> Vec<Answer> {
-        // Each answer with the position of its case, as the targets are run one after another.
-        let mut answers = Vec::new();
+        // The targets are run one after another, so the answers do not come in order.
+        let mut answers: Vec<Option<Answer>> = cases.iter().map(|_| None).collect();
+        let mut targets_of_cases = Vec::with_capacity(cases.len());
         for (position, case) in cases.iter().enumerate() {
-            if let Err(what) = arch_of(&case.machine) {
-                answers.push((position, Answer::failed(Failed::Unsupported(what).into())));
+            match target_of(&case.machine) {
+                Ok(target) => targets_of_cases.push(Some(target.identity().name)),
+                Err(what) => {
+                    targets_of_cases.push(None);
+                    answers[position] = Some(Answer::failed(Failed::Unsupported(what).into()));
+                }
             }
         }
-        for arch in Arch::iter() {
-            let is_ours = |position: &usize| arch_of(&cases[*position].machine) == Ok(arch);
-            let positions: Vec<usize> = (0..cases.len()).filter(is_ours).collect();
-            let ours: Vec<&Case> = positions.iter().map(|&position| cases[position]).collect();
-            if !ours.is_empty() {
-                answers.extend(positions.into_iter().zip(self.answer_for(arch, &ours)));
+        for &target in targets::ALL {
+            let name = Some(target.identity().name);
+            let positions: Vec<usize> =
+                (0..cases.len()).filter(|&position| targets_of_cases[position] == name).collect();
+            if positions.is_empty() {
+                continue;
+            }
+            let own: Vec<&Case> = positions.iter().map(|&position| cases[position]).collect();
+            for (position, answer) in positions.into_iter().zip(self.answer_for(target, &own)) {
+                answers[position] = Some(answer);
             }
         }
-        answers.sort_by_key(|&(position, _)| position);
-        answers.into_iter().map(|(_, answer)| answer).collect()
+        answers.into_iter().map(|answer| answer.expect("each case has been answered")).collect()
     }
 
     fn narrow(&self, case: &Case) -> Option<Narrowed> {
-        Some(Narrowed { case: as_llvm_sees(case), otherwise: Unsupported::NoRoom.into() })
+        let target = target_of(&case.machine).ok()?;
+        Some(Narrowed { case: as_llvm_sees(target, case), otherwise: Unsupported::NoRoom.into() })
     }
 }

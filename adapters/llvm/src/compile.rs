@@ -8,10 +8,11 @@ use regproof_ir::backend::{CompiledFunction, PassAnswer, PendingFunction};
 
 use crate::answer::answer;
 use crate::error::Error;
+use crate::input;
 use crate::llc::Llc;
 use crate::pass::Pass;
 use crate::translate::Referee;
-use crate::trial::{Prepared, Trial};
+use crate::trial::Trial;
 
 /// What to do to each file.
 pub struct Compilation<'a> {
@@ -33,6 +34,14 @@ struct Run<'a> {
     trials: Vec<Trial>,
 }
 
+/// What one pass did to one function, which has yet to be translated.
+struct PendingPass {
+    trial: Trial,
+    pass: Pass,
+    time: Duration,
+    replay_flags: Vec<String>,
+}
+
 impl Compilation<'_> {
     /// Takes a `.ll`, `.bc` or `.mir` file through the passes, on the current thread pool.
     pub fn of(&self, path: &Path) -> Result<Vec<PendingFunction>, Error> {
@@ -51,7 +60,7 @@ impl Compilation<'_> {
 
     /// Takes a file through passes that share their input.
     fn run_group<'a>(&self, path: &Path, passes: &[&'a Pass]) -> Result<Vec<Run<'a>>, Error> {
-        let prepared = Prepared::read(&self.llc, path, self.flags, passes[0])?;
+        let prepared = input::prepare(&self.llc, path, self.flags, passes[0])?;
         let run = |&pass: &&'a Pass| {
             let start = Instant::now();
             let trials = prepared.run(pass).map_err(|failed| failed.on_file(path))?;
@@ -65,21 +74,25 @@ impl Compilation<'_> {
         let mut trials = Vec::new();
         for run in runs {
             if let Some(trial) = run.trials.iter().find(|trial| trial.name() == function.name()) {
-                let flags = self.replay_flags(run.pass);
-                trials.push((trial.clone(), run.pass.clone(), run.time, flags));
+                trials.push(PendingPass {
+                    trial: trial.clone(),
+                    pass: run.pass.clone(),
+                    time: run.time,
+                    replay_flags: self.replay_flags(run.pass),
+                });
             }
         }
         let function = function.clone();
         let referee = self.referee;
         Box::new(move || {
             let mut passes = Vec::new();
-            for (trial, pass, time, replay_flags) in trials {
+            for PendingPass { trial, pass, time, replay_flags } in trials {
                 let answer = answer(trial, &pass, time, referee);
                 passes.push(PassAnswer { pass: pass.to_string(), replay_flags, answer });
             }
             CompiledFunction {
                 name: function.name().into(),
-                target: function.arch().to_string(),
+                target: function.target().into(),
                 instructions: function.instructions(),
                 passes,
             }

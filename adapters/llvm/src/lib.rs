@@ -1,29 +1,40 @@
 //! LLVM's allocators, and the passes around them, as seen through the user's own `llc`.
 //!
-//! A [`Driver`] runs generated cases, and a [`Compilation`] a user's files. Both take functions up
-//! to a pass and through it. Each then becomes a case of regproof's model, for the same oracles as any other. Nothing here links LLVM.
+//! A [`Driver`] runs generated cases, and a [`Compilation`] a user's files. Each function then
+//! becomes a case of regproof's model, for the same oracles as any other. Nothing here links LLVM.
+//!
+//! A function goes through the modules in this order:
+//!
+//! 1. [`write`](mod@write) makes MIR of a generated case, or [`input`] has llc make it of a file.
+//! 2. [`prepared`] tags its instructions and has [`llc`] run a [`pass`] on it, which gives a
+//!    [`trial`].
+//! 3. [`translate`] makes a case of the [`mir`] from before and after, and [`answer`] hands that
+//!    to the harness.
+//!
+//! They know a target only by LLVM's [`tables`] and by its file in [`targets`].
 
 mod answer;
 mod backend;
 mod compile;
 mod error;
 mod failed;
+mod input;
 mod llc;
-#[cfg(test)]
-mod machine_files;
 mod mir;
 mod pass;
+mod prepared;
+#[cfg(test)]
+mod seeded;
 mod tables;
-mod target;
-mod tool;
+mod targets;
 mod translate;
 mod trial;
+mod unsupported;
 mod write;
 
 pub use backend::Driver;
 pub use compile::Compilation;
-pub use error::{Error, Unsupported};
+pub use error::Error;
 pub use llc::Llc;
 pub use pass::{Pass, Regalloc};
-pub use target::Arch;
 pub use translate::Referee;

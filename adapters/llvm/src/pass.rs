@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::target::Arch;
+use crate::targets::{self, target::Target};
 
 /// One of LLVM's allocators.
 #[derive(
@@ -36,13 +36,12 @@ pub enum Pass {
     Named(String),
 }
 
-/// The passes that do nothing but what the model knows of. Where another seems wrong, it may only
-/// have merged or reordered instructions.
-const MODELLED: [&str; 6] = [
+/// The passes that do nothing but what the model knows of, besides those that a target lists. Where
+/// another seems wrong, it may only have merged or reordered instructions.
+const MODELLED: [&str; 5] = [
     "register-coalescer",
     "machine-cp",
     STACK_SLOT_COLORING,
-    "hexagon-rdf-opt",
     "rename-independent-subregs",
     "dead-mi-elimination",
 ];
@@ -50,44 +49,51 @@ const MODELLED: [&str; 6] = [
 /// It does nothing unless an allocator has run in the same process.
 pub(crate) const STACK_SLOT_COLORING: &str = "stack-slot-coloring";
 
-pub(crate) fn words(flags: &str) -> Vec<String> {
-    flags.split_whitespace().map(Into::into).collect()
+/// The greedy allocator and the rewriter, as `-run-pass` takes them.
+pub(crate) const GREEDY: &str = "greedy,virtregrewriter";
+
+/// Flags for llc.
+pub(crate) fn flags(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.into()).collect()
 }
 
 impl Regalloc {
+    /// The passes that `-run-pass` takes to run it, unless it has no name that `-run-pass` knows.
+    fn passes(self) -> Option<&'static str> {
+        match self {
+            Self::Greedy => Some(GREEDY),
+            Self::Basic => Some("regallocbasic,virtregrewriter"),
+            Self::Fast => Some("regallocfast"),
+            Self::Pbqp => None,
+        }
+    }
+
     /// The flags that run it alone.
-    pub(crate) fn alone(self, arch: Arch) -> Vec<String> {
-        match (self, arch) {
-            (Self::Greedy, _) => words("-run-pass=greedy,virtregrewriter"),
-            (Self::Basic, _) => words("-run-pass=regallocbasic,virtregrewriter"),
-            (Self::Fast, _) => words("-run-pass=regallocfast"),
-            // It has no name that `-run-pass` knows.
-            (Self::Pbqp, Arch::AArch64) => {
-                self.in_pipeline(arch, "after=aarch64-post-coalescer-pass")
+    pub(crate) fn alone(self, target: &dyn Target) -> Vec<String> {
+        match self.passes() {
+            Some(passes) => vec![format!("-run-pass={passes}")],
+            None => {
+                let start = format!("-start-after={}", target.pipeline().before_allocator);
+                self.in_pipeline(target, &start)
             }
-            (Self::Pbqp, _) => self.in_pipeline(arch, "after=machine-scheduler"),
         }
     }
 
     /// The flags that run the coalescer and then it, in one process.
-    pub(crate) fn with_coalescer(self, arch: Arch) -> Vec<String> {
-        match self {
-            Self::Fast => self.alone(arch),
-            _ => self.in_pipeline(arch, "before=register-coalescer"),
+    pub(crate) fn with_coalescer(self, target: &dyn Target) -> Vec<String> {
+        // The fast allocator is not built for what the coalescer leaves.
+        if self == Self::Fast {
+            return self.alone(target);
         }
+        self.in_pipeline(target, "-start-before=register-coalescer")
     }
 
-    /// A stretch of llc's own pipeline, without the passes in it that reorder or rewrite instructions.
-    fn in_pipeline(self, arch: Arch, start: &str) -> Vec<String> {
-        let own = match arch {
-            Arch::Hexagon => {
-                "-hexagon-expand-condsets=false -hexagon-copy-hoist=false -hexagon-tfr-cleanup=false"
-            }
-            _ => "",
-        };
-        words(&format!(
-            "-regalloc={self} -start-{start} -stop-after=virtregrewriter -enable-misched=false {own}"
-        ))
+    /// llc's own pipeline from the flag `start` to the rewriter, without the passes in it that
+    /// reorder or rewrite instructions.
+    fn in_pipeline(self, target: &dyn Target, start: &str) -> Vec<String> {
+        let regalloc = format!("-regalloc={self}");
+        let common = [&regalloc, start, "-stop-after=virtregrewriter", "-enable-misched=false"];
+        flags(&[&common, target.pipeline().quiet_flags].concat())
     }
 }
 
@@ -95,19 +101,23 @@ impl Pass {
     /// The pass that llc knows by this name.
     pub fn named(name: &str) -> Self {
         let name = name.trim().to_ascii_lowercase();
-        name.trim_start_matches("regalloc").parse().map_or(Self::Named(name), Self::Allocator)
+        match name.trim_start_matches("regalloc").parse() {
+            Ok(regalloc) => Self::Allocator(regalloc),
+            Err(_) => Self::Named(name),
+        }
     }
 
-    /// The flags that stop llc before it. Those after the first are for pipelines that lack that stop.
+    /// The ways to stop llc before it, each as flags. Those after the first are for pipelines that
+    /// lack that stop.
     pub(crate) fn stops(&self) -> Vec<Vec<String>> {
+        let before_greedy = flags(&["-stop-before=greedy"]);
         // The fast allocator is not built for what the coalescer leaves.
-        let fast = words("-optimize-regalloc=0 -stop-before=regallocfast");
+        let before_fast = flags(&["-optimize-regalloc=0", "-stop-before=regallocfast"]);
         match self {
-            Self::Allocator(Regalloc::Fast) => vec![fast],
-            Self::Named(name) if name != STACK_SLOT_COLORING => {
-                vec![vec![format!("-stop-before={name}")]]
-            }
-            _ => vec![words("-stop-before=greedy"), fast],
+            Self::Allocator(Regalloc::Fast) => vec![before_fast],
+            Self::Allocator(_) => vec![before_greedy, before_fast],
+            Self::Named(name) if name == STACK_SLOT_COLORING => vec![before_greedy, before_fast],
+            Self::Named(name) => vec![vec![format!("-stop-before={name}")]],
         }
     }
 
@@ -118,7 +128,10 @@ impl Pass {
 
     /// Whether a fault that the oracles find is sure to be a bug of the pass.
     pub fn is_modelled(&self) -> bool {
-        !matches!(self, Self::Named(name) if !MODELLED.contains(&&**name))
+        let Self::Named(name) = self else { return true };
+        let name = name.as_str();
+        MODELLED.contains(&name)
+            || targets::ALL.iter().any(|target| target.pipeline().modelled.contains(&name))
     }
 }
 

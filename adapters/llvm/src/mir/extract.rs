@@ -1,103 +1,171 @@
 //! Cuts a module down to one function, and what that refers to.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Module;
-use super::module::ANCHOR;
+use super::module::{Module, TAG_LIST};
 
-/// A global, a type, a comdat, a metadata node or a group of attributes.
+/// The name of a global, a type, a comdat, a metadata node or a group of attributes.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"[@%$]("[^"]*"|[-\w$.]+)|[!#]\d+"#).expect("the pattern is valid")
 });
 
 /// A line of the IR, or a function's lines.
 struct Entity<'a> {
+    /// What it defines. One that defines nothing, such as the triple, is always kept.
     name: Option<&'a str>,
-    text: &'a str,
-}
-
-fn entities(ir: &str) -> Vec<Entity<'_>> {
-    let (mut found, mut rest) = (Vec::new(), ir);
-    while let Some((line, _)) = rest.split_once('\n') {
-        let line = line.trim_start();
-        let end = if line.starts_with("define ") { "\n  }\n" } else { "\n" };
-        let text;
-        (text, rest) = rest.split_at(rest.find(end).map_or(rest.len(), |at| at + end.len()));
-        let mut names = NAME.find_iter(line).map(|name| name.as_str());
-        let name = match line.split(' ').next() {
-            Some("define" | "declare") => names.find(|name| name.starts_with('@')),
-            Some("attributes") => names.next(),
-            Some("" | ";" | ANCHOR) => continue,
-            first => names.next().filter(|&name| {
-                Some(name) == first || name.ends_with('"') && line.starts_with(name)
-            }),
-        };
-        found.push(Entity { name, text });
-    }
-    found
+    text: Cow<'a, str>,
+    /// For a function that llc generates code for, the index of its document.
+    document: Option<usize>,
 }
 
 impl Module {
     /// A file with function number `index` alone. Other functions that it names have empty bodies.
     pub fn extract(&self, index: usize) -> String {
-        let all = entities(&self.ir);
-        let is_function = |entity: &&Entity| entity.text.trim_start().starts_with("define ");
-        // llc prints a document for each function that it generates code for, in order.
-        let generated = all
-            .iter()
-            .filter(is_function)
-            .filter(|entity| !entity.text.contains("define available_externally"));
-        let documents: FxHashMap<_, _> =
-            generated.filter_map(|entity| entity.name).zip(0..self.documents.len()).collect();
-        let text_of = |entity: &Entity| match entity
-            .name
-            .and_then(|name| Some((name, *documents.get(name)?)))
-        {
-            Some((name, other))
-                if other != index && !self.ir.contains(&format!("blockaddress({name},")) =>
-            {
-                format!(
-                    "{}\n    unreachable\n  }}\n",
-                    entity.text.lines().next().unwrap_or_default()
-                )
+        let mut entities = entities(&self.ir, self.documents.len());
+        for entity in &mut entities {
+            let (Some(name), Some(document)) = (entity.name, entity.document) else { continue };
+            // A block whose address is taken has to stay.
+            if document != index && !self.ir.contains(&format!("blockaddress({name},")) {
+                let header = entity.text.lines().next().unwrap_or_default();
+                entity.text = format!("{header}\n    unreachable\n  }}\n").into();
             }
-            _ => entity.text.into(),
+        }
+
+        let own_text = &self.documents[index].text;
+        let needed = needed_names(&entities, index, own_text);
+        let mut ir = String::new();
+        let mut documents = vec![own_text.clone()];
+        for entity in &entities {
+            if entity.name.is_some_and(|name| !needed.contains(name)) {
+                continue;
+            }
+            ir += &entity.text;
+            if let Some(other) = entity.document
+                && other != index
+            {
+                documents.push(self.documents[other].stub());
+            }
+        }
+        Self::join(&ir, documents)
+    }
+}
+
+/// Splits the IR of a module that has `document_count` documents.
+fn entities(ir: &str, document_count: usize) -> Vec<Entity<'_>> {
+    let mut entities = Vec::new();
+    // llc prints a document for each function that it generates code for, in order.
+    let mut documents = 0..document_count;
+    let mut rest = ir;
+    while let Some((line, _)) = rest.split_once('\n') {
+        let line = line.trim_start();
+        let is_function = line.starts_with("define ");
+        let end = if is_function { "\n  }\n" } else { "\n" };
+        let length = rest.find(end).map_or(rest.len(), |at| at + end.len());
+        let text = &rest[..length];
+        rest = &rest[length..];
+
+        let first_word = line.split(' ').next().unwrap_or_default();
+        if matches!(first_word, "" | ";" | TAG_LIST) {
+            continue;
+        }
+        let has_code = is_function && !line.starts_with("define available_externally");
+        entities.push(Entity {
+            name: defined_name(line, first_word),
+            text: text.into(),
+            document: if has_code { documents.next() } else { None },
+        });
+    }
+    entities
+}
+
+/// The name that a line of IR defines.
+fn defined_name<'a>(line: &'a str, first_word: &str) -> Option<&'a str> {
+    let mut names = NAME.find_iter(line).map(|name| name.as_str());
+    match first_word {
+        "define" | "declare" => names.find(|name| name.starts_with('@')),
+        "attributes" => names.next(),
+        _ => {
+            let name = names.next()?;
+            // A name in quotes may have spaces in it.
+            let opens_line = name == first_word || (name.ends_with('"') && line.starts_with(name));
+            if opens_line { Some(name) } else { None }
+        }
+    }
+}
+
+/// The names that function number `index`, whose MIR is `mir`, leads to.
+fn needed_names<'a>(entities: &[Entity<'a>], index: usize, mir: &str) -> FxHashSet<&'a str> {
+    let mut definitions: FxHashMap<&'a str, &str> = FxHashMap::default();
+    let mut pending = vec![mir];
+    for entity in entities {
+        let Some(name) = entity.name else {
+            pending.push(&entity.text);
+            continue;
         };
-        let by_name: FxHashMap<_, _> =
-            all.iter().filter_map(|entity| Some((entity.name?, entity))).collect();
-        let own = documents
-            .iter()
-            .filter(|&(_, &other)| other == index)
-            .map(|(name, _)| name.to_string());
-        let mut pending: Vec<String> =
-            all.iter().filter(|entity| entity.name.is_none()).map(text_of).chain(own).collect();
-        pending.push(self.documents[index].text.clone());
-        let mut kept = FxHashSet::default();
-        while let Some(text) = pending.pop() {
-            for name in NAME.find_iter(&text).map(|name| name.as_str()) {
-                // A bare `comdat` names the one that is spelt as its owner is.
-                for name in [name, &name.replacen('@', "$", 1)] {
-                    pending.extend(
-                        by_name
-                            .get_key_value(name)
-                            .filter(|(name, _)| kept.insert(**name))
-                            .map(|(_, entity)| text_of(entity)),
-                    );
+        definitions.insert(name, &entity.text);
+        if entity.document == Some(index) {
+            pending.push(name);
+        }
+    }
+
+    let mut needed = FxHashSet::default();
+    while let Some(text) = pending.pop() {
+        for found in NAME.find_iter(text) {
+            // A bare `comdat` names the one that is spelt as its owner is.
+            let comdat = found.as_str().replacen('@', "$", 1);
+            for name in [found.as_str(), &comdat] {
+                if let Some((&name, definition)) = definitions.get_key_value(name)
+                    && needed.insert(name)
+                {
+                    pending.push(definition);
                 }
             }
         }
-        let all = all.iter().filter(|entity| entity.name.is_none_or(|name| kept.contains(name)));
-        let stubs = all
-            .clone()
-            .filter_map(|entity| documents.get(entity.name?))
-            .filter(|&&other| other != index);
-        let stubs = stubs.map(|&other| self.documents[other].stub());
-        Self::join(
-            &all.map(text_of).collect::<String>(),
-            [self.documents[index].text.clone()].into_iter().chain(stubs),
-        )
+    }
+    needed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::document::Document;
+    use super::*;
+
+    #[test]
+    fn a_function_keeps_what_it_leads_to_and_nothing_else() {
+        let ir = r#"  target triple = "t"
+  $f = comdat any
+  @"a b" = global i8 0
+  @only_g = global i8 0
+  define void @unrelated() {
+    ret void
+  }
+  define void @f() #0 comdat {
+    call void @g()
+  }
+  define void @g() {
+    store i8 0, ptr @only_g
+  }
+  attributes #0 = { nounwind }
+  attributes #1 = { cold }
+"#;
+        let document = |name: &str| {
+            Document::untagged(name.into(), format!("name: {name}\nbody: |\n  OP @\"a b\"\n"))
+        };
+        let documents = ["unrelated", "f", "g"].map(document).into();
+        let file = Module { ir: ir.into(), documents }.extract(1);
+        for kept in ["triple", "$f =", "@\"a b\" =", "call void @g", "@g() {\n    unreach", "#0 ="]
+        {
+            assert!(file.contains(kept), "{kept} is not in {file}");
+        }
+        for dropped in ["unrelated", "only_g", "#1"] {
+            assert!(!file.contains(dropped), "{dropped} is in {file}");
+        }
+        let read = Module::read(&file).unwrap();
+        assert_eq!(read.documents[0].text, document("f").text);
+        assert_eq!(read.documents[1].text, document("g").stub());
     }
 }

@@ -1,16 +1,22 @@
-//! A function's blocks and its frame.
+//! A function's blocks, parsed from its document.
+//!
+//! llc numbers blocks anew each time that it reads them, so a block is known here by its
+//! *position* in the text, which a pass that keeps the control-flow graph does not change.
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
-use super::inst::span_in;
-use super::{Document, Inst};
-use crate::Unsupported;
+use super::document::{Document, Span, span_in};
+use super::frame::Frame;
+use super::inst::Inst;
+use super::operand::leading_digits;
+use crate::targets::target::Target;
+use crate::unsupported::Unsupported;
 
 pub struct Function<'a> {
     pub frame: Frame,
     pub blocks: Vec<Block<'a>>,
-    /// The class of each numbered virtual register. The body leaves out those that assembly defines.
+    /// The class of each numbered virtual register. The body leaves out those that assembly
+    /// defines.
     pub classes: FxHashMap<&'a str, &'a str>,
     /// The position of the block that each number names.
     positions: FxHashMap<&'a str, usize>,
@@ -19,131 +25,147 @@ pub struct Function<'a> {
 #[derive(Default)]
 pub struct Block<'a> {
     pub landing_pad: bool,
-    /// By position.
+    /// The positions of its successors.
     pub succs: Vec<usize>,
     pub insts: Vec<Inst<'a>>,
-    pub label: std::ops::Range<usize>,
-}
-
-/// The keys of a function's YAML that its instructions refer to.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Frame {
-    pub stack: Vec<Object>,
-    pub fixed_stack: Vec<Object>,
-    pub constants: Vec<Constant>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Object {
-    pub id: u32,
-    #[serde(rename = "type")]
-    kind: String,
-    pub offset: i64,
-    pub size: u64,
-    #[serde(rename = "stack-id")]
-    stack: String,
-    #[serde(rename = "isImmutable")]
-    pub immutable: bool,
-}
-
-#[derive(Deserialize)]
-pub struct Constant {
-    pub id: u32,
-    pub value: String,
-}
-
-impl Object {
-    pub fn is_spill_slot(&self) -> bool {
-        self.kind == "spill-slot"
-    }
-
-    pub fn is_scalable(&self) -> bool {
-        self.stack.starts_with("scalable")
-    }
-}
-
-impl Frame {
-    /// Most of a head is its list of registers, so only the wanted keys go to the YAML parser.
-    fn parse(head: &str) -> Result<Self, serde_norway::Error> {
-        let mut wanted = false;
-        let lines = head.split_inclusive('\n').filter(|line| {
-            if !line.starts_with(' ') {
-                wanted = ["stack:\n", "fixedStack:\n", "constants:\n"].contains(line);
-            }
-            wanted
-        });
-        match lines.collect::<String>() {
-            yaml if yaml.is_empty() => Ok(Self::default()),
-            yaml => serde_norway::from_str(&yaml),
-        }
-    }
-}
-
-/// The digits at the start of a text.
-fn digits(text: &str) -> &str {
-    &text[..text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len())]
+    /// The line that opens it.
+    pub label: Span,
 }
 
 impl<'a> Function<'a> {
-    pub fn parse(document: &'a Document) -> Result<Self, Unsupported> {
-        let (text, (head, body)) = (&*document.text, document.head_and_body());
-        let frame = Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?;
-        let labels = body.lines().filter_map(|line| line.trim_start().strip_prefix("bb."));
-        let classes = head.lines().filter_map(|line| {
-            let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
-            Some((id, rest.split([',', ' ']).next()?))
-        });
+    pub fn parse(target: &dyn Target, document: &'a Document) -> Result<Self, Unsupported> {
+        let text = document.text.as_str();
+        let (head, body) = document.head_and_body();
         let mut function = Self {
-            frame,
-            classes: classes.collect(),
+            frame: Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?,
             blocks: Vec::new(),
-            positions: labels.map(digits).zip(0..).collect(),
+            classes: head.lines().filter_map(declared_class).collect(),
+            positions: block_positions(body),
         };
         let mut in_bundle = false;
         for line in body.lines().map(str::trim) {
             let unreadable = || Unsupported::Syntax(line.into());
+            if line.is_empty() || line.starts_with(['#', ';']) || line.starts_with("liveins:") {
+                continue;
+            }
             if line.starts_with("bb.") {
-                let (landing_pad, label) = (line.contains("landing-pad"), span_in(text, line));
-                function.blocks.push(Block { landing_pad, label, ..Block::default() });
+                function.blocks.push(Block {
+                    landing_pad: line.contains("landing-pad"),
+                    label: span_in(text, line),
+                    ..Block::default()
+                });
             } else if let Some(list) = line.strip_prefix("successors:") {
-                let list = list.split(';').next().unwrap_or_default().split(',').map(str::trim);
-                let succs = list.filter(|succ| !succ.is_empty()).map(|succ| function.block(succ));
-                let succs = succs.collect::<Option<_>>().ok_or_else(unreadable)?;
+                let succs = function.successors(list).ok_or_else(unreadable)?;
                 function.blocks.last_mut().ok_or_else(unreadable)?.succs = succs;
             } else if line == "}" {
                 in_bundle = false;
-            } else if !(line.is_empty()
-                || line.starts_with(['#', ';'])
-                || line.starts_with("liveins:"))
-            {
-                let mut inst =
-                    Inst::parse(text, line.trim_end_matches(" {")).ok_or_else(unreadable)?;
-                (inst.bundled, inst.tag) =
-                    (in_bundle, document.tags.get(&inst.span.start).copied());
-                in_bundle |= line.ends_with(" {");
+            } else {
+                let without_brace = line.trim_end_matches(" {");
+                let mut inst = Inst::parse(target, text, without_brace).ok_or_else(unreadable)?;
+                inst.bundled = in_bundle;
+                inst.tag = document.tags.get(&inst.span.start).copied();
                 function.blocks.last_mut().ok_or_else(unreadable)?.insts.push(inst);
+                if line.ends_with(" {") {
+                    in_bundle = true;
+                }
             }
         }
         Ok(function)
     }
 
+    /// The positions of the blocks in a list such as `%bb.1(0x40000000), %bb.2(0x40000000)`.
+    fn successors(&self, list: &str) -> Option<Vec<usize>> {
+        let (list, _comment) = list.split_once(';').unwrap_or((list, ""));
+        let mut succs = Vec::new();
+        for succ in list.split(',').map(str::trim) {
+            if !succ.is_empty() {
+                succs.push(self.block(succ)?);
+            }
+        }
+        Some(succs)
+    }
+
     /// The position of the block that an operand names.
     pub fn block(&self, operand: &str) -> Option<usize> {
-        self.positions.get(digits(operand.strip_prefix("%bb.")?)).copied()
+        let number = leading_digits(operand.strip_prefix("%bb.")?);
+        self.positions.get(number).copied()
     }
 
-    /// The number in an operand such as `%stack.3.name`.
-    pub fn id(operand: &str, prefix: &str) -> Option<u32> {
-        digits(operand.strip_prefix(prefix)?).parse().ok()
-    }
-
+    /// All its instructions but the remarks.
     pub fn insts(&self) -> impl Iterator<Item = &Inst<'a>> {
-        self.blocks.iter().flat_map(|block| &block.insts).filter(|inst| !inst.is_remark())
+        self.blocks.iter().flat_map(|block| &block.insts).filter(|inst| !inst.is_remark)
     }
 
     pub fn has_virtual_registers(&self) -> bool {
-        self.insts().any(|inst| inst.registers().any(|register| register.is_virtual()))
+        self.insts().flat_map(Inst::registers).any(|register| register.is_virtual())
+    }
+
+    /// Whether two functions have as many blocks, with the same edges between them.
+    pub fn has_same_graph(&self, other: &Function) -> bool {
+        self.blocks.len() == other.blocks.len()
+            && self.blocks.iter().zip(&other.blocks).all(|(own, other)| own.succs == other.succs)
+    }
+}
+
+/// The number and the class in a line of the head's list of virtual registers.
+fn declared_class(line: &str) -> Option<(&str, &str)> {
+    let (number, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
+    Some((number, rest.split([',', ' ']).next()?))
+}
+
+fn block_positions(body: &str) -> FxHashMap<&str, usize> {
+    let labels = body.lines().filter_map(|line| line.trim_start().strip_prefix("bb."));
+    labels.map(leading_digits).zip(0..).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets::ALL;
+
+    const TEXT: &str = "name: f
+registers:
+  - { id: 0, class: wide, preferred-register: '' }
+stack:
+  - { id: 0, type: spill-slot, size: 8 }
+  - { id: 1, name: x, type: default, size: 4 }
+constants:
+  - id: 0
+    value: 'float 1.0'
+body: |
+  bb.3.entry:
+    successors: %bb.7(0x40000000), %bb.3(0x40000000); %bb.7(50.00%), %bb.3(50.00%)
+    liveins: $a
+
+    BUNDLE implicit-def $a {
+      $a = FIRST
+      SECOND internal $a
+    }
+    DBG_VALUE $a
+    THIRD %0
+  bb.7 (landing-pad):
+";
+
+    #[test]
+    fn blocks_bundles_and_the_frame_are_read() {
+        let document = Document::untagged("f".into(), TEXT.into());
+        let function = Function::parse(ALL[0], &document).unwrap();
+        assert_eq!(function.blocks[0].succs, [1, 0]);
+        assert!(!function.blocks[0].landing_pad && function.blocks[1].landing_pad);
+        let insts: Vec<_> = function.insts().map(|inst| (inst.opcode, inst.bundled)).collect();
+        assert_eq!(insts, [("FIRST", true), ("SECOND", true), ("THIRD", false)]);
+        assert_eq!(function.classes["0"], "wide");
+        assert_eq!(function.frame.variable("%stack.1.x"), Some(0));
+        assert_eq!(function.frame.variable("%stack.0"), None);
+        assert_eq!(function.frame.constant("%const.0"), Some("float 1.0"));
+    }
+
+    #[test]
+    fn a_line_that_can_not_be_read_is_named() {
+        for line in ["successors: %bb.9", "no opcode"] {
+            let document = Document::untagged("f".into(), format!("{TEXT}    {line}\n"));
+            let refusal = Function::parse(ALL[0], &document).err();
+            assert_eq!(refusal, Some(Unsupported::Syntax(line.into())));
+        }
     }
 }

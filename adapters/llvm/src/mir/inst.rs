@@ -1,8 +1,8 @@
-//! One line of a function's body.
+//! One line of a function's body: `[DEF.. =] FLAG.. OPCODE OPERAND.. ATTRIBUTE.. [:: MEMORY]`.
 
-use std::ops::Range;
-
-use super::Tag;
+use super::document::{Span, Tag, span_in};
+use super::operand::{Operand, Register};
+use crate::targets::target::Target;
 
 /// What may follow the operands, in the order that llc demands.
 const ATTRIBUTES: [&str; 9] = [
@@ -16,17 +16,13 @@ const ATTRIBUTES: [&str; 9] = [
     "debug-instr-number ",
     "debug-location ",
 ];
-const PCSECTIONS: usize = 3;
-const NOT_REGISTERS: [&str; 8] = [
-    "%bb.",
-    "%stack.",
-    "%fixed-stack.",
-    "%const.",
-    "%jump-table.",
-    "%subreg.",
-    "%ir.",
-    "%ir-block.",
-];
+
+/// The place among the [`ATTRIBUTES`] of `pcsections`, which carries a tag.
+const TAG_RANK: usize = 3;
+
+/// The opcodes of [remarks](Inst::is_remark), besides those that start with `DBG_`.
+const REMARKS: [&str; 6] =
+    ["BUNDLE", "CFI_INSTRUCTION", "LIFETIME_START", "LIFETIME_END", "PSEUDO_PROBE", "FAKE_USE"];
 
 pub struct Inst<'a> {
     pub opcode: &'a str,
@@ -34,136 +30,75 @@ pub struct Inst<'a> {
     pub operands: Vec<Operand<'a>>,
     /// The memory operands.
     pub memory: &'a str,
+    /// It is only there for a debugger, an unwinder or LLVM's own books, and moves no bits.
+    pub is_remark: bool,
     /// It is in a bundle with the instruction before it.
     pub bundled: bool,
     pub tag: Option<Tag>,
     /// Where a `pcsections` attribute can go in the text, unless it has one.
     pub room_for_tag: Option<usize>,
-    pub span: Range<usize>,
-}
-
-pub struct Operand<'a> {
-    pub text: &'a str,
-    pub register: Option<Register<'a>>,
-    pub span: Range<usize>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Register<'a> {
-    /// With its `$` or `%`.
-    pub name: &'a str,
-    pub part: Option<&'a str>,
-    pub class: Option<&'a str>,
-    pub def: bool,
-    pub implicit: bool,
-    pub undef: bool,
-    pub early: bool,
-    pub internal: bool,
-    pub tied: Option<usize>,
-}
-
-/// The bytes of `text` that `piece`, a slice of it, covers.
-pub fn span_in(text: &str, piece: &str) -> Range<usize> {
-    let start = piece.as_ptr() as usize - text.as_ptr() as usize;
-    start..start + piece.len()
-}
-
-/// Splits at the commas outside brackets, strings and comments, up to the memory operands.
-fn split(text: &str) -> (Vec<&str>, &str) {
-    let (mut items, mut start, mut depth, mut at) = (Vec::new(), 0, 0, 0);
-    let past = |from: usize, end: &str| {
-        text[from..].find(end).map_or(text.len(), |found| from + found + end.len())
-    };
-    while let Some(&byte) = text.as_bytes().get(at) {
-        at += 1;
-        match byte {
-            b'"' => at = past(at, "\""),
-            b'/' if text[at..].starts_with('*') => at = past(at, "*/"),
-            b'(' | b'<' => depth += 1,
-            b')' | b'>' => depth -= 1,
-            b',' if depth == 0 => {
-                items.push(text[start..at - 1].trim());
-                start = at;
-            }
-            b':' if depth == 0 && text[at..].starts_with(": ") => {
-                items.extend(Some(text[start..at - 1].trim()).filter(|item| !item.is_empty()));
-                return (items, &text[at + 2..]);
-            }
-            _ => {}
-        }
-    }
-    items.extend(Some(text[start..].trim()).filter(|item| !item.is_empty()));
-    (items, "")
-}
-
-fn register(mut text: &str, def: bool) -> Option<Register<'_>> {
-    let mut register = Register { def, ..Register::default() };
-    while !text.starts_with(['$', '%']) {
-        let flag;
-        (flag, text) = text.split_once(' ')?;
-        match flag {
-            "def" => register.def = true,
-            "implicit" => register.implicit = true,
-            "implicit-def" => (register.def, register.implicit) = (true, true),
-            "undef" => register.undef = true,
-            "early-clobber" => register.early = true,
-            "internal" => register.internal = true,
-            "dead" | "killed" | "renamable" | "debug-use" => {}
-            _ => return None,
-        }
-    }
-    if text.starts_with("$noreg") || NOT_REGISTERS.iter().any(|prefix| text.starts_with(prefix)) {
-        return None;
-    }
-    if let Some((name, rest)) = text.split_once('(') {
-        register.tied =
-            rest.strip_prefix("tied-def ").and_then(|rest| rest.split(')').next()?.parse().ok());
-        text = name;
-    }
-    let cut = |text, at| {
-        str::split_once(text, at).map_or((text, None), |(left, right)| (left, Some(right)))
-    };
-    (text, register.class) = cut(text, ':');
-    (register.name, register.part) = cut(text, '.');
-    Some(register)
+    pub span: Span,
 }
 
 impl<'a> Inst<'a> {
     /// `line` is a slice of `text`, without its indentation and any `{`.
-    pub fn parse(text: &'a str, line: &'a str) -> Option<Self> {
-        // Flags and the words of a def are all in lower case, and no opcode is.
-        let opcode = line.split(' ').find(|word| {
-            word.starts_with(|first: char| first.is_ascii_alphabetic())
-                && word.contains(|letter: char| letter.is_ascii_uppercase())
-        })?;
-        let at = span_in(line, opcode);
-        let defs = line[..at.start].split_once(" = ").map_or(Vec::new(), |(defs, _)| split(defs).0);
-        let (mut items, memory) = split(&line[at.end..]);
-        let attribute = |item: &str| ATTRIBUTES.iter().position(|name| item.starts_with(name));
-        let before_tag =
-            items.iter().take_while(|item| attribute(item).is_none_or(|rank| rank < PCSECTIONS));
-        let tagged = items.iter().any(|item| attribute(item) == Some(PCSECTIONS));
-        let room_for_tag =
-            (!tagged).then(|| span_in(text, before_tag.last().unwrap_or(&opcode)).end);
-        items.retain(|item| attribute(item).is_none());
-        let operand = |(item, def)| Operand {
+    pub fn parse(target: &dyn Target, text: &'a str, line: &'a str) -> Option<Self> {
+        let opcode = line.split(' ').find(|word| is_opcode(word))?;
+        let opcode_span = span_in(line, opcode);
+        let defs = match line[..opcode_span.start].split_once(" = ") {
+            Some((defs, _flags)) => List::split(defs).items,
+            None => Vec::new(),
+        };
+        let List { items, memory } = List::split(&line[opcode_span.end..]);
+
+        let operand = |item: &'a str| Operand {
             text: item,
-            register: register(item, def),
+            register: Register::parse(item),
             span: span_in(text, item),
         };
-        let says_something =
-            |operand: &Operand| !operand.register.is_some_and(|r| r.implicit && r.has_no_bits());
-        let operands = defs
-            .into_iter()
-            .map(|item| (item, true))
-            .chain(items.into_iter().map(|item| (item, false)));
+        let mut operands = Vec::with_capacity(defs.len() + items.len());
+        for item in defs {
+            let mut def = operand(item);
+            if let Some(register) = &mut def.register {
+                register.def = true;
+            }
+            operands.push(def);
+        }
+        let mut before_tag = opcode;
+        let mut has_room_for_tag = true;
+        for item in items {
+            match ATTRIBUTES.iter().position(|name| item.starts_with(name)) {
+                None => {
+                    operands.push(operand(item));
+                    before_tag = item;
+                }
+                Some(rank) if rank < TAG_RANK => before_tag = item,
+                Some(TAG_RANK) => has_room_for_tag = false,
+                Some(_) => {}
+            }
+        }
+
+        // A register that the back end makes up has no bits to follow.
+        let is_artificial = |register: &Register| {
+            !register.is_virtual() && target.is_artificial(register.bare_name())
+        };
+        operands.retain(|operand| match &operand.register {
+            Some(register) => !(register.implicit && is_artificial(register)),
+            None => true,
+        });
+        let mut registers = operands.iter().filter_map(|operand| operand.register.as_ref());
+        let is_remark = opcode.starts_with("DBG_")
+            || REMARKS.contains(&opcode)
+            || (opcode == "COPY" && registers.all(is_artificial));
+
         Some(Self {
             opcode,
-            operands: operands.map(operand).filter(says_something).collect(),
+            operands,
             memory,
+            is_remark,
             bundled: false,
             tag: None,
-            room_for_tag,
+            room_for_tag: has_room_for_tag.then_some(span_in(text, before_tag).end),
             span: span_in(text, line),
         })
     }
@@ -172,48 +107,87 @@ impl<'a> Inst<'a> {
         self.operands.iter().filter_map(|operand| operand.register.as_ref())
     }
 
-    /// Whether it is only there for a debugger, an unwinder or LLVM's own books, and moves no bits.
-    pub fn is_remark(&self) -> bool {
-        self.opcode.starts_with("DBG_")
-            || (self.opcode == "COPY" && self.registers().all(Register::has_no_bits))
-            || matches!(
-                self.opcode,
-                "BUNDLE"
-                    | "CFI_INSTRUCTION"
-                    | "LIFETIME_START"
-                    | "LIFETIME_END"
-                    | "PSEUDO_PROBE"
-                    | "FAKE_USE"
-            )
+    pub fn is_inline_assembly(&self) -> bool {
+        self.opcode.starts_with("INLINEASM")
     }
 }
 
-impl Register<'_> {
-    pub fn is_virtual(&self) -> bool {
-        self.name.starts_with('%')
-    }
+/// Flags and the words of a def are all in lower case, and no opcode is.
+fn is_opcode(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_alphabetic())
+        && word.contains(|letter: char| letter.is_ascii_uppercase())
+}
 
-    /// Hexagon's back end makes up a third part of each vector pair, to tell it from its reverse.
-    fn has_no_bits(&self) -> bool {
-        let number = self.name.strip_prefix("$vf").map(|rest| rest.trim_start_matches('r'));
-        number.is_some_and(|number| number.parse::<u8>().is_ok())
+/// Items with commas between them, and then any memory operands.
+struct List<'a> {
+    items: Vec<&'a str>,
+    memory: &'a str,
+}
+
+impl<'a> List<'a> {
+    /// Splits at the commas outside brackets, strings and comments.
+    fn split(text: &'a str) -> Self {
+        let past = |from: usize, closer: &str| match text[from..].find(closer) {
+            Some(found) => from + found + closer.len(),
+            None => text.len(),
+        };
+        let mut list = Self { items: Vec::new(), memory: "" };
+        let mut item_start = 0;
+        let mut items_end = text.len();
+        let mut depth = 0;
+        let mut next = 0;
+        while let Some(&byte) = text.as_bytes().get(next) {
+            let here = next;
+            next += 1;
+            match byte {
+                b'"' => next = past(next, "\""),
+                b'/' if text[here..].starts_with("/*") => next = past(next, "*/"),
+                b'(' | b'<' => depth += 1,
+                b')' | b'>' => depth -= 1,
+                b',' if depth == 0 => {
+                    list.items.push(text[item_start..here].trim());
+                    item_start = next;
+                }
+                b':' if depth == 0 && text[here..].starts_with(":: ") => {
+                    items_end = here;
+                    list.memory = &text[here + ":: ".len()..];
+                    break;
+                }
+                _ => {}
+            }
+        }
+        let last = text[item_start..items_end].trim();
+        if !last.is_empty() {
+            list.items.push(last);
+        }
+        list
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Inst;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded::seeded;
+    use crate::targets;
+
+    fn parse<'a>(target: &str, line: &'a str) -> Option<Inst<'a>> {
+        Inst::parse(targets::named(target).unwrap(), line, line)
+    }
 
     #[test]
     fn commas_in_strings_comments_and_brackets_split_nothing() {
         let line = r#"early-clobber undef %1.lo:gr64, $eax = nsw INLINEASM &"a, b :: C", 1 /* x, y */, CustomRegMask($a,$b), implicit %1(tied-def 0), debug-location !DILocation(line: 1, column: 2) :: (load (s8))"#;
-        let inst = Inst::parse(line, line).unwrap();
+        let inst = parse("x86-64", line).unwrap();
         assert_eq!(
             (inst.opcode, inst.operands.len(), inst.memory),
             ("INLINEASM", 6, "(load (s8))")
         );
-        let registers: Vec<_> =
-            inst.registers().map(|r| (r.name, r.part, r.class, r.def, r.early, r.tied)).collect();
+        let registers: Vec<_> = inst
+            .registers()
+            .map(|r| (r.name, r.part, r.class, r.def, r.early_clobber, r.tied))
+            .collect();
         assert_eq!(
             registers,
             [
@@ -223,5 +197,63 @@ mod tests {
             ]
         );
         assert!(line[inst.room_for_tag.unwrap()..].starts_with(", debug-location"));
+    }
+
+    #[test]
+    fn an_instruction_with_its_own_pcsections_has_no_room_for_a_tag() {
+        assert_eq!(parse("x86-64", "NOOP pcsections !3").unwrap().room_for_tag, None);
+    }
+
+    #[test]
+    fn artificial_registers_are_no_operands() {
+        assert!(parse("hexagon", "$vf1 = COPY $vfr2").unwrap().is_remark);
+        let copy = parse("hexagon", "$v1 = COPY $v2, implicit-def $vf0").unwrap();
+        assert!(!copy.is_remark);
+        assert_eq!(copy.operands.len(), 2);
+    }
+
+    /// The text of a register operand, with each flag and suffix there or not.
+    const REGISTER: &str = concat!(
+        "(implicit |implicit-def |def )?(internal )?(killed )?(undef )?(early-clobber )?",
+        r"(%[0-9]{1,3}(\.sub_[a-z]{2})?(:gr[0-9]{2})?|\$r[0-9])(\(tied-def [0-9]\))?",
+    );
+    const OTHER: &str =
+        r#"-?[0-9]{1,4}|%bb\.[0-9]|\$noreg|&"[a-z,:( ]{0,6}"|1 /\* [a-z, ]{0,5} \*/"#;
+
+    #[test]
+    fn each_operand_is_read_back_with_its_flags_and_its_span() {
+        let operand = prop_oneof![
+            REGISTER.prop_map(|text| (text, true)),
+            OTHER.prop_map(|text| (text, false))
+        ];
+        seeded(prop::collection::vec(operand, 0..6), |written| {
+            let texts: Vec<&str> = written.iter().map(|(text, _)| text.as_str()).collect();
+            let line = format!("nsw OP {} :: (load (s8), align 1)", texts.join(", "));
+            let inst = parse("x86-64", &line).unwrap();
+            assert_eq!(inst.memory, "(load (s8), align 1)");
+            assert_eq!(inst.operands.len(), written.len());
+            for (operand, (text, is_register)) in inst.operands.iter().zip(&written) {
+                assert_eq!(&line[operand.span.clone()], text);
+                assert_eq!(operand.register.is_some(), *is_register);
+                let Some(register) = operand.register else { continue };
+                assert_eq!(register.def, text.starts_with("def") || text.contains("implicit-def"));
+                assert_eq!(register.implicit, text.contains("implicit"));
+                assert_eq!(register.undef, text.contains("undef"));
+                assert_eq!(register.internal, text.contains("internal"));
+                assert_eq!(register.early_clobber, text.contains("early-clobber"));
+                assert_eq!(register.part.is_some(), text.contains('.'));
+                assert_eq!(register.class.is_some(), text.contains(':'));
+                assert_eq!(register.tied.is_some(), text.contains("tied-def"));
+            }
+        });
+    }
+
+    #[test]
+    fn the_spans_of_any_line_lie_within_it() {
+        seeded(r#"[a-b%$= ]{0,6} OP [a-c%$é"(),:<>/*. 0-9]{0,24}"#, |line| {
+            for operand in parse("hexagon", &line).unwrap().operands {
+                assert_eq!(line.get(operand.span), Some(operand.text));
+            }
+        });
     }
 }

@@ -1,11 +1,21 @@
 //! MIR as llc prints it. A user's own file goes through llc first, so only that form is read here.
+//!
+//! A file is a [`Module`], which holds the text of each function as a [`Document`]. That text
+//! parses to a [`Function`] of [`Inst`]s, which borrow from it and know where in it they stand.
 
 mod debug;
+mod document;
 mod extract;
+mod frame;
 mod function;
 mod inst;
 mod module;
+mod operand;
+mod tag;
 
-pub use function::{Frame, Function};
-pub use inst::{Inst, Register};
-pub use module::{Document, Module, Tag};
+pub use document::{Document, Span, Tag};
+pub use frame::Frame;
+pub use function::{Block, Function};
+pub use inst::Inst;
+pub use module::{Module, ModuleText};
+pub use operand::{Operand, Register, numbered};

@@ -1,37 +1,54 @@
 //! Turns a function from before and after a pass into a case with an allocation.
 //!
 //! The function from before is the original. Its copies, spills, reloads and rematerializable
-//! instructions are all *deleted*: they only say which bits are where ([`original`]). Those from
-//! after are all *edits* ([`edits`]). So none of them needs a partner, however the pass has added,
-//! removed or moved them. The other instructions are paired ([`pair`]), and each pair is one
-//! instruction with the operands from before in the places from after ([`ops`]).
+//! instructions are all *deleted*: they only say which bits are where. Those from after are all
+//! *edits*. So none of them needs a partner, however the pass has added, removed or moved them. The
+//! other instructions are paired, and each pair is one instruction of the case, with the operands
+//! from before in the places from after.
+//!
+//! For example, an allocator that spills `%0` gives the left two columns, and they become the
+//! third:
+//!
+//! ```text
+//! before              after                    the case
+//! %0 = COPY $a        store $a, %stack.0       deleted: %0 = copy $a    edit: %stack.0 <- $a
+//!                     $b = load %stack.0                                edit: $b <- %stack.0
+//! OP %0               OP $b                    OP use %0 @b
+//! ```
+//!
+//! The work is done in this order:
+//!
+//! 1. [`read`] turns each of the two functions into [steps](step), on [places](place).
+//! 2. [`pair`] finds the ops that are the same, and [`reading`] which operand is which.
+//! 3. [`build`] makes the case, and notes its [`origins`].
+//! 4. [`search`] repeats the last two where the text leaves a choice.
+//! 5. [`explain`] draws a fault of the case on the MIR.
 //!
 //! Nothing here decides whether the result is right. That is left to the oracles.
 
-mod edits;
+mod build;
+mod cells;
+mod choices;
 mod explain;
-mod flow;
-mod machine;
-mod model;
-mod ops;
-mod original;
+mod origins;
 mod pair;
 mod place;
-mod remat;
+mod read;
+mod reading;
+#[cfg(test)]
+mod sample;
 mod search;
-mod side;
 mod step;
 
 use regproof_ir::{Allocation, Case};
-use rustc_hash::FxHashMap;
 
-use crate::Unsupported;
 use crate::mir::{Document, Function};
 use crate::tables::Tables;
+use crate::unsupported::Unsupported;
 use explain::MirListing;
-use search::Guess;
+use read::Remats;
 pub use search::Referee;
-use side::Side;
+use search::Search;
 
 /// A function from before and after a pass, as a case.
 pub struct Translation {
@@ -43,9 +60,6 @@ pub struct Translation {
     pub listing: MirListing,
 }
 
-/// For each op that can be read in several ways, by the start of its text: which way to take.
-type Choices = FxHashMap<usize, usize>;
-
 pub fn translate(
     tables: &'static Tables,
     before: &Document,
@@ -53,16 +67,25 @@ pub fn translate(
     pass: &str,
     referee: Referee,
 ) -> Result<Translation, Unsupported> {
-    let (old, new) = (Function::parse(before)?, Function::parse(after)?);
-    let shape = |function: &Function| {
-        function.blocks.iter().map(|block| block.succs.clone()).collect::<Vec<_>>()
-    };
-    if shape(&old) != shape(&new) || old.blocks.is_empty() {
+    let old = Function::parse(tables.target, before)?;
+    let new = Function::parse(tables.target, after)?;
+    if old.blocks.is_empty() || !old.has_same_graph(&new) {
         return Err(Unsupported::ControlFlow);
     }
-    let remats = old.has_virtual_registers();
-    let (old, new) = (Side::read(tables, &old, remats)?, Side::read(tables, &new, remats)?);
-    let Guess { case, allocation, origins, .. } = search::best(&before.name, &old, &new, referee)?;
-    let listing = MirListing { origins, pass: pass.into(), texts: [before.clone(), after.clone()] };
-    Ok(Translation { case, allocation, listing })
+    let remats = Remats::of_pass_on(&old);
+    let search = Search {
+        name: &before.name,
+        before: &read::body(tables, &old, remats)?,
+        after: &read::body(tables, &new, remats)?,
+        referee,
+    };
+    let built = search.best()?;
+    let listing = MirListing {
+        target: tables.target,
+        pass: pass.into(),
+        before: before.clone(),
+        after: after.clone(),
+        origins: built.origins,
+    };
+    Ok(Translation { case: built.case, allocation: built.allocation, listing })
 }

@@ -1,177 +1,250 @@
-//! Finds which instruction before a pass each instruction after it is, and which operand is which.
+//! Finds which op from before a pass each op from after it is: its *partner*.
+//!
+//! Ops are paired within their block and in order. An op's tag names its partner, and one that has
+//! lost its tag takes the first that it looks like, unless told to take another.
 //!
 //! A pairing is a guess. A bad one makes the oracles find a fault, and can't make them miss one:
-//! two ops are paired only if they do the same, given the same inputs.
+//! two ops are paired only if they do the same, given the same inputs. An op from before that has
+//! no partner is deleted, and one from after gives results that stand for nothing.
 
-use std::borrow::Cow;
+use super::choices::Choices;
+use super::reading::{Reading, readings};
+use super::step::{Body, Op, OpKind, Step, all_match};
+use crate::tables::Tables;
+use crate::unsupported::Unsupported;
 
-use super::Choices;
-use super::side::Side;
-use super::step::{Nature, Op, Operand, Step, all_match};
-use crate::Unsupported;
-use crate::target::Arch;
-
-/// One way to see an op from after the pass as an op from before it.
-pub struct Reading<'a> {
-    /// The operands from before, in the order that they have afterwards.
-    pub before: Vec<Operand<'a>>,
-    pub after: Vec<Operand<'a>>,
-    /// The operand that is now read from this address, which is no spill slot.
-    pub loaded: Option<(usize, Vec<Operand<'a>>)>,
-    /// It is right only for some values of the immediate.
-    pub doubtful: bool,
+/// An op, and its index among the steps of its block.
+#[derive(Clone, Copy)]
+pub struct Indexed<'s, 'a> {
+    pub step: usize,
+    pub op: &'s Op<'a>,
 }
 
-/// Two ops, by their places in their blocks.
-pub struct Pair<'a> {
-    pub before: usize,
-    pub after: usize,
-    /// As written first, if that is possible.
+/// An op from before the pass, and what it has become.
+pub struct Pair<'s, 'a> {
+    pub before: Indexed<'s, 'a>,
+    pub after: Indexed<'s, 'a>,
+    /// There is at least one.
     pub readings: Vec<Reading<'a>>,
-    /// If the op has lost its tag and may be one of several: the start of its text, and how many.
-    pub rivals: Option<(usize, usize)>,
+    /// How many ops from before `after` could have been paired with, this one among them.
+    pub candidates: usize,
 }
 
-/// The ways to write an op: its opcode, its operands, and whether that is doubtful.
-fn spellings<'a>(op: &Op<'a>) -> Vec<(Cow<'a, str>, Vec<Operand<'a>>, bool)> {
-    let mut all = vec![(op.opcode.into(), op.operands.clone(), false)];
-    let swapped = |a: usize, b: usize| {
-        let mut operands = op.operands.clone();
-        let plain = |at: usize| {
-            operands
-                .get(at)
-                .and_then(Operand::access)
-                .is_some_and(|access| !access.def && !access.folded)
-        };
-        (plain(a) && plain(b)).then(|| operands.swap(a, b))?;
-        Some(operands)
-    };
-    for &(a, b, opcode) in &op.form.swaps {
-        all.extend(
-            swapped(a, b).map(|operands| (opcode.unwrap_or(op.opcode).into(), operands, false)),
-        );
-    }
-    if let Some(mut operands) = swapped(1, 2).filter(|_| op.form.commutable) {
-        let condition = operands
-            .last()
-            .and_then(|last| last.literal()?.parse::<u8>().ok())
-            .filter(|_| op.opcode.starts_with("CMOV"));
-        // The conditions of x86 come in pairs of opposites.
-        if let (Some(condition), Some(last)) = (condition, operands.last_mut()) {
-            *last = Operand::Literal((condition ^ 1).to_string().into());
-        }
-        all.push((op.opcode.into(), operands, condition.is_none()));
-    }
-    // `test r, r` sets the flags as `cmp r, 0` does.
-    if let (Some(bits), [first @ Operand::Register(a), Operand::Register(b)]) =
-        (op.opcode.strip_prefix("TEST").and_then(|rest| rest.strip_suffix("rr")), &op.operands[..])
-        && a.place.same(&b.place)
-    {
-        for immediate in ["", "8", "32"] {
-            all.push((
-                format!("CMP{bits}ri{immediate}").into(),
-                vec![first.clone(), Operand::Literal("0".into())],
-                false,
-            ));
-        }
-    }
-    all
+/// An op from before the pass that an op from after it can be read as.
+struct Candidate<'a> {
+    /// Its index among the ops that are still free.
+    index: usize,
+    readings: Vec<Reading<'a>>,
 }
 
-fn readings<'a>(arch: Arch, before: &Op<'a>, after: &Op<'a>) -> Vec<Reading<'a>> {
-    let read = |(opcode, operands, doubtful): (Cow<str>, Vec<Operand<'a>>, bool)| {
-        let mut reading =
-            Reading { before: operands, after: after.operands.clone(), loaded: None, doubtful };
-        if opcode != after.opcode {
-            arch.folds_to(&opcode, after.opcode).then_some(())?;
-            if let Some(address) = after.address() {
-                let stand_in = reading
-                    .before
-                    .get(address.start)
-                    .filter(|operand| operand.access().is_some_and(|access| !access.def))?;
-                reading.loaded = Some((
-                    address.start,
-                    reading.after.splice(address, [stand_in.clone()]).collect(),
-                ));
-            }
-        }
-        all_match(&reading.before, &reading.after).then_some(reading)
-    };
-    spellings(before).into_iter().filter_map(read).collect()
+/// Pairs the ops of each block. `partners` says which of its candidates an op takes.
+pub fn pair<'s, 'a>(
+    before: &'s Body<'a>,
+    after: &'s Body<'a>,
+    partners: &Choices,
+) -> Result<Vec<Vec<Pair<'s, 'a>>>, Unsupported> {
+    debug_assert_eq!(before.blocks.len(), after.blocks.len());
+    (0..before.blocks.len()).map(|block| pair_block(before, after, block, partners)).collect()
 }
 
-/// Pairs the ops of a block, in order. One from before that has no partner is deleted, and one from
-/// after gives results that stand for nothing. `skips` says how many partners an op passes over.
-pub fn pair<'a>(
-    before: &Side<'a>,
-    after: &Side<'a>,
+fn pair_block<'s, 'a>(
+    before: &'s Body<'a>,
+    after: &'s Body<'a>,
     block: usize,
-    skips: &Choices,
-) -> Result<Vec<Pair<'a>>, Unsupported> {
-    let (arch, mut pairs, mut next) = (before.tables.arch, Vec::new(), 0);
-    let (old, new) = (partnered(&before.blocks[block]), partnered(&after.blocks[block]));
-    for (position, &(at, op)) in new.iter().enumerate() {
-        // An op with no tag stands for none that a later tag claims.
-        let claimed = || new[position + 1..].iter().find_map(|(_, later)| later.tag);
-        let end = if op.tag.is_some() { None } else { claimed() };
-        let candidates = old
-            .iter()
-            .enumerate()
-            .skip(next)
-            .take_while(|(_, (_, other))| end.is_none() || other.tag != end);
-        let mut candidates =
-            candidates.filter(|(_, (_, other))| op.tag.is_none() || other.tag == op.tag).peekable();
-        let namesake =
-            candidates.peek().map(|&(_, &(_, other))| other).filter(|_| op.tag.is_some());
-        let fitting = candidates.filter_map(|(index, &(from, other))| {
-            let readings = readings(arch, other, op);
-            (!readings.is_empty())
-                .then_some((index, Pair { before: from, after: at, readings, rivals: None }))
+    partners: &Choices,
+) -> Result<Vec<Pair<'s, 'a>>, Unsupported> {
+    let old_ops = ops_that_need_partners(&before.blocks[block]);
+    let new_ops = ops_that_need_partners(&after.blocks[block]);
+    let mut pairs = Vec::with_capacity(new_ops.len());
+    // The ops from before that come after the last one that has been paired.
+    let mut free = &old_ops[..];
+    for (index, &new) in new_ops.iter().enumerate() {
+        let candidates = match new.op.tag {
+            Some(_) => candidate_by_tag(before.tables, new.op, free),
+            None => candidates_by_shape(before.tables, new.op, free, &new_ops[index + 1..]),
+        };
+        let count = candidates.len();
+        let Some(chosen) = candidates.into_iter().nth(partners.get(new.op.id())) else {
+            allow_unpaired(before, new.op, free)?;
+            continue;
+        };
+        pairs.push(Pair {
+            before: free[chosen.index],
+            after: new,
+            readings: chosen.readings,
+            candidates: count,
         });
-        let fitting: Vec<_> = fitting.take(if op.tag.is_some() { 1 } else { usize::MAX }).collect();
-        let rivals = (fitting.len() > 1).then_some((op.span.start, fitting.len()));
-        let found = fitting.into_iter().nth(skips.get(&op.span.start).copied().unwrap_or(0));
-        match (found, namesake) {
-            (Some((index, pair)), _) => {
-                pairs.push(Pair { rivals, ..pair });
-                next = index + 1;
-            }
-            (None, Some(other))
-                if other.opcode != op.opcode
-                    || other.form.commutable
-                    || other.operands.len() != op.operands.len() =>
-            {
-                return Err(Unsupported::Rewritten(other.opcode.into(), op.opcode.into()));
-            }
-            // The same instruction with another immediate is not the same instruction.
-            (None, Some(_)) => {}
-            (None, None) => {
-                let is_twin = |other: &Op| {
-                    other.tag == op.tag
-                        && other.opcode == op.opcode
-                        && all_match(&other.operands, &op.operands)
-                };
-                let repeated = !op.form.load
-                    && before.blocks.iter().flatten().filter_map(Step::op).any(is_twin);
-                let folded = op.address().is_some() && op.tag.is_none()
-                    || op.accesses().any(|access| access.folded);
-                if op.nature == Nature::Effect
-                    || repeated
-                    || (folded && arch.extending_load(op.opcode).is_none())
-                {
-                    return Err(Unsupported::Added(op.opcode.into()));
-                }
-            }
-        }
+        free = &free[chosen.index + 1..];
     }
     Ok(pairs)
 }
 
-/// The ops that need a partner, each with its place in the block.
-fn partnered<'s, 'a>(steps: &'s [Step<'a>]) -> Vec<(usize, &'s Op<'a>)> {
-    steps
-        .iter()
-        .enumerate()
-        .filter_map(|(at, step)| Some((at, step.op().filter(|op| op.nature != Nature::Remat)?)))
-        .collect()
+fn ops_that_need_partners<'s, 'a>(steps: &'s [Step<'a>]) -> Vec<Indexed<'s, 'a>> {
+    let mut ops = Vec::with_capacity(steps.len());
+    for (index, step) in steps.iter().enumerate() {
+        if let Step::Op(op) = step
+            && op.kind != OpKind::Remat
+        {
+            ops.push(Indexed { step: index, op });
+        }
+    }
+    ops
+}
+
+/// The first free op that has the tag of `new` and that it can be read as, if there is one. Tags
+/// are used over and over, so another may have the same.
+fn candidate_by_tag<'a>(
+    tables: &Tables,
+    new: &Op<'a>,
+    free: &[Indexed<'_, 'a>],
+) -> Vec<Candidate<'a>> {
+    for (index, old) in free.iter().enumerate() {
+        if old.op.tag != new.tag {
+            continue;
+        }
+        let readings = readings(tables, old.op, new);
+        if !readings.is_empty() {
+            return vec![Candidate { index, readings }];
+        }
+    }
+    Vec::new()
+}
+
+/// The free ops that `new`, which has no tag, can be read as. `later` are the ops that follow it.
+fn candidates_by_shape<'a>(
+    tables: &Tables,
+    new: &Op<'a>,
+    free: &[Indexed<'_, 'a>],
+    later: &[Indexed],
+) -> Vec<Candidate<'a>> {
+    let next_tag = later.iter().find_map(|later| later.op.tag);
+    let mut candidates = Vec::new();
+    for (index, old) in free.iter().enumerate() {
+        // The next op that has a tag claims this one, and pairs keep their order.
+        if next_tag.is_some() && old.op.tag == next_tag {
+            break;
+        }
+        let readings = readings(tables, old.op, new);
+        if !readings.is_empty() {
+            candidates.push(Candidate { index, readings });
+        }
+    }
+    candidates
+}
+
+/// Decides what it means that `new` has no partner. If the pass may have done something that is
+/// right and that the model does not know of, the function is unsupported. Otherwise the op's
+/// results stand for nothing, and to read one is a fault.
+fn allow_unpaired(before: &Body, new: &Op, free: &[Indexed]) -> Result<(), Unsupported> {
+    if new.tag.is_some()
+        && let Some(Indexed { op: old, .. }) = free.iter().find(|old| old.op.tag == new.tag)
+    {
+        // The same opcode with another immediate is another instruction, unless it commutes.
+        let is_plainly_different = old.opcode == new.opcode
+            && old.operands.len() == new.operands.len()
+            && !old.form.commutable;
+        if is_plainly_different {
+            return Ok(());
+        }
+        return Err(Unsupported::Rewritten { before: old.opcode.into(), after: new.opcode.into() });
+    }
+    if new.kind == OpKind::Effect
+        || is_moved_or_repeated(before, new)
+        || is_unknown_fold(before.tables, new)
+    {
+        return Err(Unsupported::Added(new.opcode.into()));
+    }
+    Ok(())
+}
+
+/// Whether an op that reads no memory stands elsewhere in the function from before.
+fn is_moved_or_repeated(before: &Body, new: &Op) -> bool {
+    let is_twin = |old: &Op| {
+        old.tag == new.tag && old.opcode == new.opcode && all_match(&old.operands, &new.operands)
+    };
+    !new.form.load && before.ops().any(is_twin)
+}
+
+/// Whether an op looks like the result of folding memory into another op.
+fn is_unknown_fold(tables: &Tables, new: &Op) -> bool {
+    let has_new_address = new.tag.is_none() && new.address(tables).is_some();
+    let is_reload = tables.target.extending_load(new.opcode).is_some();
+    (has_new_address || new.folded_slot().is_some()) && !is_reload
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::sample::Sample;
+    use super::*;
+    use crate::seeded::seeded;
+
+    /// The steps that are paired, as `(before, after)`.
+    fn paired(before: &Sample, after: &Sample) -> Result<Vec<(usize, usize)>, Unsupported> {
+        let old = before.parse();
+        let new = after.parse();
+        let old = before.read(&old)?;
+        let new = after.read(&new)?;
+        let pairs = pair(&old, &new, &Choices::default())?;
+        Ok(pairs[0].iter().map(|pair| (pair.before.step, pair.after.step)).collect())
+    }
+
+    const ADD: &str = "$eax = ADD32rr $eax, $ecx";
+    const SUB: &str = "$eax = SUB32rr $eax, $ecx";
+    const OPS: &[&str] = &[ADD, SUB, "$eax = ADD32ri $eax, 1", "$eax = ADD32ri $eax, 2"];
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Fate {
+        Kept,
+        LosesTag,
+        Deleted,
+    }
+
+    #[test]
+    fn after_deletions_and_lost_tags_each_op_has_a_partner_that_does_the_same() {
+        let fate = prop::sample::select(&[Fate::Kept, Fate::LosesTag, Fate::Deleted]);
+        seeded(prop::collection::vec((prop::sample::select(OPS), fate), 0..10), |ops| {
+            let lines: Vec<&str> = ops.iter().map(|&(line, _)| line).collect();
+            let before = Sample::new("x86-64", &lines);
+            let survivors: Vec<usize> =
+                (0..ops.len()).filter(|&index| ops[index].1 != Fate::Deleted).collect();
+            let mut after = Vec::new();
+            for &index in &survivors {
+                let (line, fate) = ops[index];
+                after.push((line, if fate == Fate::Kept { Some(index) } else { None }));
+            }
+
+            let pairs = paired(&before, &before.after(&after)).unwrap();
+            assert_eq!(pairs.len(), survivors.len());
+            assert!(pairs.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1));
+            for (old, new) in pairs {
+                assert_eq!(lines[old], lines[survivors[new]]);
+                if ops[survivors[new]].1 == Fate::Kept {
+                    assert_eq!(old, survivors[new]);
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn an_op_with_another_immediate_has_no_partner() {
+        let before = Sample::new("x86-64", &[OPS[2]]);
+        assert_eq!(paired(&before, &before.after(&[(OPS[3], Some(0))])), Ok(Vec::new()));
+    }
+
+    #[test]
+    fn a_rewrite_a_new_effect_and_a_change_of_order_are_unsupported() {
+        let before = Sample::new("x86-64", &[ADD, SUB]);
+        let refusal = |after: &[_]| paired(&before, &before.after(after)).unwrap_err();
+        assert_eq!(
+            refusal(&[(SUB, Some(0))]),
+            Unsupported::Rewritten { before: "ADD32rr".into(), after: "SUB32rr".into() }
+        );
+        assert_eq!(refusal(&[("MFENCE", None)]), Unsupported::Added("MFENCE".into()));
+        assert_eq!(
+            refusal(&[(SUB, Some(1)), (ADD, Some(0))]),
+            Unsupported::Added("ADD32rr".into())
+        );
+    }
 }

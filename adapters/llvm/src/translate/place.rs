@@ -1,34 +1,39 @@
-//! Where an operand is, on either side of a pass: bytes of a register or of a *cell*, which is a
-//! virtual register or a spill slot.
+//! Where an operand is, before or after a pass: some bytes of a physical register or of a cell.
 
 use std::ops::Range;
 
-use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use crate::tables::{Ranges, RegisterId, Tables};
 
-use crate::Unsupported;
-use crate::mir::{Function, Register};
-use crate::tables::{Ranges, RegisterClassId, RegisterId, Tables};
-
-/// The widest operand.
+/// The width of the widest operand.
 pub const MAX_BYTES: u32 = 256;
 
 index_vec::define_index_type! {
-    /// A virtual register or a spill slot.
+    /// A *cell*: a virtual register or a spill slot. The two are alike in that each has bytes of
+    /// its own, which nothing else aliases.
     pub struct CellId = u32;
 }
 
+/// What holds the bytes of a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Store {
+pub enum Storage {
     Cell(CellId),
     Physical(RegisterId),
 }
 
+/// What decides which registers can hold some bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub bytes: u32,
+    /// For a tuple the number of its members, and else 0.
+    pub members: usize,
+}
+
+/// Some bytes of a register or a cell, and what a write to them does to the others.
 #[derive(Clone, Debug)]
 pub struct Place {
-    pub store: Store,
+    pub storage: Storage,
     pub bytes: Range<u32>,
-    /// If it is a tuple, how many members it has.
+    /// For a tuple the number of its members, and else 0.
     pub members: usize,
     /// As a use, its bits do not matter. As a def, the rest of its cell becomes undefined.
     pub undef: bool,
@@ -38,30 +43,44 @@ pub struct Place {
     pub lost: Ranges,
 }
 
-pub struct Cell {
-    pub name: String,
-    pub bytes: u32,
-    /// A spill slot has none.
-    pub class: Option<RegisterClassId>,
-}
-
-pub struct Cells<'a> {
-    tables: &'static Tables,
-    pub all: IndexVec<CellId, Cell>,
-    virtuals: FxHashMap<&'a str, CellId>,
-    slots: FxHashMap<u32, CellId>,
+impl Layout {
+    /// That of bytes which are no tuple.
+    pub fn plain(bytes: u32) -> Self {
+        Self { bytes, members: 0 }
+    }
 }
 
 impl Place {
-    pub fn new(store: Store, bytes: Range<u32>) -> Self {
-        Self { store, bytes, members: 0, undef: false, zeroed: Ranges::new(), lost: Ranges::new() }
+    pub fn new(storage: Storage, bytes: Range<u32>) -> Self {
+        Self {
+            storage,
+            bytes,
+            members: 0,
+            undef: false,
+            zeroed: Ranges::new(),
+            lost: Ranges::new(),
+        }
     }
 
+    /// The whole of a physical register.
     pub fn physical(tables: &Tables, reg: RegisterId) -> Self {
         let register = &tables.registers[reg];
-        Self {
-            members: register.members.len(),
-            ..Self::new(Store::Physical(reg), 0..register.bytes)
+        let mut place = Self::new(Storage::Physical(reg), 0..register.bytes);
+        place.members = register.members.len();
+        place
+    }
+
+    pub fn cell(&self) -> Option<CellId> {
+        match self.storage {
+            Storage::Cell(cell) => Some(cell),
+            Storage::Physical(_) => None,
+        }
+    }
+
+    pub fn register(&self) -> Option<RegisterId> {
+        match self.storage {
+            Storage::Cell(_) => None,
+            Storage::Physical(reg) => Some(reg),
         }
     }
 
@@ -69,112 +88,89 @@ impl Place {
         self.bytes.len() as u32
     }
 
-    pub fn same(&self, other: &Self) -> bool {
-        self.store == other.store && self.bytes.start == other.bytes.start
+    pub fn layout(&self) -> Layout {
+        Layout { bytes: self.width(), members: self.members }
     }
 
-    /// Its low `width` bytes, if it has more. A write to those loses the others.
+    /// Whether it is the register that always reads as zero.
+    pub fn is_zero(&self, tables: &Tables) -> bool {
+        self.register().is_some_and(|reg| tables.is_zero(reg))
+    }
+
+    /// Whether two places start at the same byte of the same storage. Their widths may differ.
+    pub fn coincides(&self, other: &Self) -> bool {
+        self.storage == other.storage && self.bytes.start == other.bytes.start
+    }
+
+    /// Whether two places share a byte.
+    pub fn overlaps(&self, other: &Self, tables: &Tables) -> bool {
+        if let (Some(own), Some(other)) = (self.register(), other.register()) {
+            return tables.alias(own, other);
+        }
+        self.storage == other.storage
+            && self.bytes.start < other.bytes.end
+            && other.bytes.start < self.bytes.end
+    }
+
+    /// Its low `width` bytes, if it has more. A write to those loses the others, and whatever a
+    /// write to the whole would have zeroed.
     pub fn narrowed(&self, width: u32) -> Self {
         let mut narrow = self.clone();
         if width < self.width() {
             narrow.bytes.end = self.bytes.start + width;
-            narrow.lost.extend(
-                std::mem::take(&mut narrow.zeroed)
-                    .into_iter()
-                    .chain(Some(narrow.bytes.end..self.bytes.end)),
-            );
+            narrow.lost.append(&mut narrow.zeroed);
+            narrow.lost.push(narrow.bytes.end..self.bytes.end);
         }
         narrow
     }
 
-    /// `width` bytes of a cell, from `offset` in this place on.
+    /// `width` bytes of its storage, from `offset` in this place on. They may run past its end.
     pub fn slice(&self, offset: u32, width: u32) -> Self {
-        Self::new(self.store, self.bytes.start + offset..self.bytes.start + offset + width)
-    }
-
-    pub fn meets(&self, other: &Self, tables: &Tables) -> bool {
-        match (self.store, other.store) {
-            (Store::Physical(a), Store::Physical(b)) => tables.alias(a, b),
-            (a, b) => {
-                a == b && self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end
-            }
-        }
+        let start = self.bytes.start + offset;
+        Self::new(self.storage, start..start + width)
     }
 }
 
-impl<'a> Cells<'a> {
-    pub fn of(tables: &'static Tables, function: &Function<'a>) -> Result<Self, Unsupported> {
-        let mut cells = Self {
-            tables,
-            all: IndexVec::new(),
-            virtuals: FxHashMap::default(),
-            slots: FxHashMap::default(),
-        };
-        for register in function.insts().flat_map(|inst| inst.registers()) {
-            let class = || {
-                register
-                    .class
-                    .or_else(|| function.classes.get(register.name.strip_prefix('%')?).copied())
-            };
-            let Some(name) = (!cells.virtuals.contains_key(register.name)).then(class).flatten()
-            else {
-                continue;
-            };
-            let class =
-                tables.class(name).filter(|&class| tables.classes[class].bytes <= MAX_BYTES);
-            let class = class.ok_or_else(|| Unsupported::Class(name.into()))?;
-            let cell = Cell {
-                name: register.name.into(),
-                bytes: tables.classes[class].bytes,
-                class: Some(class),
-            };
-            cells.virtuals.insert(register.name, cells.all.push(cell));
-        }
-        for object in function.frame.stack.iter().filter(|object| object.is_spill_slot()) {
-            // The tables give an SVE register twice its least length.
-            let bytes = object
-                .size
-                .saturating_mul(1 + u64::from(object.is_scalable()))
-                .clamp(1, MAX_BYTES.into());
-            let cell =
-                Cell { name: format!("%stack.{}", object.id), bytes: bytes as u32, class: None };
-            cells.slots.insert(object.id, cells.all.push(cell));
-        }
-        Ok(cells)
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded::seeded;
+
+    /// A place in one of two cells, with some zeroed bytes above it.
+    fn places() -> impl Strategy<Value = Place> {
+        (0..2usize, 0..8u32, 1..8u32, 0..4u32).prop_map(|(cell, start, width, zeroed)| {
+            let end = start + width;
+            let mut place = Place::new(Storage::Cell(CellId::new(cell)), start..end);
+            place.zeroed.push(end..end + zeroed);
+            place
+        })
     }
 
-    /// The spill slot that an operand names.
-    pub fn slot(&self, operand: &str) -> Option<CellId> {
-        self.slots.get(&Function::id(operand, "%stack.")?).copied()
+    #[test]
+    fn a_narrowed_write_changes_the_same_bytes_and_zeroes_none() {
+        let changed = |place: &Place| {
+            let mut bytes: Vec<u32> = place.bytes.clone().collect();
+            bytes.extend(place.zeroed.iter().chain(&place.lost).cloned().flatten());
+            bytes.sort();
+            bytes
+        };
+        seeded((places(), 1..10u32), |(place, width)| {
+            let narrow = place.narrowed(width);
+            assert!(narrow.coincides(&place));
+            assert_eq!(narrow.width(), width.min(place.width()));
+            assert_eq!(changed(&narrow), changed(&place));
+            assert_eq!(narrow.zeroed.is_empty(), width < place.width());
+        });
     }
 
-    pub fn place(&self, register: &Register) -> Result<Place, Unsupported> {
-        let unknown = || Unsupported::Register(register.name.into());
-        let place = if register.is_virtual() {
-            self.part(*self.virtuals.get(register.name).ok_or_else(unknown)?, register.part)?
-        } else {
-            Place::physical(
-                self.tables,
-                self.tables.register(&register.name[1..]).ok_or_else(unknown)?,
-            )
-        };
-        Ok(Place { undef: register.undef, ..place })
-    }
-
-    /// A virtual register, or the part of it that a sub-register index selects.
-    pub fn part(&self, cell: CellId, index: Option<&str>) -> Result<Place, Unsupported> {
-        let (tables, mut place) =
-            (self.tables, Place::new(Store::Cell(cell), 0..self.all[cell].bytes));
-        let registers =
-            self.all[cell].class.map_or(&[][..], |class| &tables.classes[class].members);
-        let Some(index) = index else {
-            place.members = registers.first().map_or(0, |&reg| tables.registers[reg].members.len());
-            return Ok(place);
-        };
-        // Where the part lies in one register of the class is where it lies in all.
-        let found = registers.iter().find_map(|&whole| Some((whole, tables.part(whole, index)?)));
-        let found = found.and_then(|(whole, part)| Some((part, tables.extent(whole, part)?)));
-        let (part, (bytes, zeroed)) = found.ok_or_else(|| Unsupported::Part(index.into()))?;
-        Ok(Place { bytes, zeroed, members: tables.registers[part].members.len(), ..place })
+    #[test]
+    fn places_in_cells_overlap_if_they_share_a_byte() {
+        seeded((places(), places()), |(a, b)| {
+            let shares =
+                a.cell() == b.cell() && a.bytes.clone().any(|byte| b.bytes.contains(&byte));
+            assert_eq!(a.overlaps(&b, Tables::newest("x86-64")), shares);
+        });
     }
 }

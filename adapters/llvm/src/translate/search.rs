@@ -1,104 +1,198 @@
 //! Chooses among the ways to read a pass's output, where its text leaves that open.
 //!
-//! Every way is a true account of the output, so if any verifies, the output is right.
+//! Two things may be open: the partner of an op that has lost its tag, and whether an op's inputs
+//! have traded places. Every way is a true account of the output, so if any verifies, the output is
+//! right. If none does, the first is handed on, for the oracles to fault.
 
 use std::collections::VecDeque;
 
 use regproof_ir::{Allocation, Case, Site};
 
-use super::Choices;
-use super::explain::{Origin, Origins};
-use super::model::Model;
-use super::pair;
-use super::side::Side;
-use crate::Unsupported;
+use super::build::{Built, build};
+use super::choices::Choices;
+use super::origins::Partnership;
+use super::pair::pair;
+use super::step::Body;
+use crate::unsupported::Unsupported;
 
+/// How many pairings after the first are tried.
 const MAX_PAIRINGS: usize = 500;
 
 /// Where a checker faults an allocation, if it does. It only steers the choice among readings of
 /// the output: the reading that is chosen is judged afresh.
 pub type Referee = fn(&Case, &Allocation) -> Option<Site>;
 
+pub struct Search<'s, 'a> {
+    /// The function's name.
+    pub name: &'s str,
+    pub before: &'s Body<'a>,
+    pub after: &'s Body<'a>,
+    pub referee: Referee,
+}
+
 /// One way to read the output.
-pub struct Guess {
-    pub case: Case,
-    pub allocation: Allocation,
-    pub origins: Origins,
-    /// Where the checker faults it. It is asked only if there are other ways.
+struct Guess {
+    built: Built,
+    /// Where the referee faults it. It is asked only if something is open.
     fault: Option<Site>,
-    /// The ops that have several possible partners, and how many.
-    rivals: Vec<(usize, usize)>,
+}
+
+impl Search<'_, '_> {
+    pub fn best(&self) -> Result<Built, Unsupported> {
+        let first = self.best_readings(&Choices::default())?;
+        if first.fault.is_none() {
+            return without_doubt(first.built);
+        }
+
+        // An op that has lost its tag may stand for a later op than the first that it looks like,
+        // if the pass has deleted that one. The search is breadth first, so the pairings with the
+        // fewest such ops come first.
+        let mut queue = VecDeque::from(first.other_pairings(&Choices::default()));
+        let mut tried = 0;
+        while let Some(partners) = queue.pop_front() {
+            // Passing over a candidate mostly leaves a later op with none.
+            let Ok(guess) = self.best_readings(&partners) else { continue };
+            if guess.fault.is_none() {
+                return without_doubt(guess.built);
+            }
+            tried += 1;
+            if tried == MAX_PAIRINGS {
+                return Err(Unsupported::Pairings(MAX_PAIRINGS));
+            }
+            queue.extend(guess.other_pairings(&partners));
+        }
+        Ok(first.built)
+    }
+
+    /// The best guess with one pairing. An op's reads are right or wrong whatever any other op
+    /// reads, so each op that fails is given its other readings in turn, and none is gone back to.
+    fn best_readings(&self, partners: &Choices) -> Result<Guess, Unsupported> {
+        let pairs = pair(self.before, self.after, partners)?;
+        let guess_with = |readings: &Choices| {
+            build(self.name, self.before, self.after, &pairs, readings)
+                .map(|built| self.judge(built))
+        };
+        let mut readings = Choices::default();
+        loop {
+            let guess = guess_with(&readings)?;
+            let Some(failing) = guess.failing_pair() else { return Ok(guess) };
+            if failing.readings == 1 {
+                return Ok(guess);
+            }
+            let next = readings.get(failing.op) + 1;
+            if next == failing.readings {
+                // It is wrong in every reading, and its fault is easiest to follow in the first.
+                readings.set(failing.op, 0);
+                return guess_with(&readings);
+            }
+            readings.set(failing.op, next);
+        }
+    }
+
+    fn judge(&self, built: Built) -> Guess {
+        let is_open =
+            |pair: &Partnership| pair.candidates > 1 || pair.readings > 1 || pair.doubtful;
+        let mut fault = None;
+        if built.origins.partnerships().any(is_open) {
+            fault = (self.referee)(&built.case, &built.allocation);
+        }
+        Guess { built, fault }
+    }
 }
 
 impl Guess {
-    /// The pairings that differ from this one, which `skips` gave, in one later op.
-    fn alternatives(&self, skips: &Choices) -> VecDeque<Choices> {
-        let later = self.rivals.iter().filter(|(op, _)| skips.keys().all(|decided| decided < op));
-        let changes = later.flat_map(|&(op, count)| (1..count).map(move |skip| (op, skip)));
-        changes.map(|change| skips.clone().into_iter().chain([change]).collect()).collect()
+    /// The pair of ops that has the operand at fault.
+    fn failing_pair(&self) -> Option<Partnership> {
+        let Site::Operand(inst, _) = self.fault? else { return None };
+        self.built.origins.insts[inst].partnership
     }
 
-    /// The op whose read is wrong, and the start of its text.
-    fn failing(&self) -> Option<(usize, &Origin)> {
-        let Some(Site::Operand(inst, _)) = self.fault else { return None };
-        let origin = &self.origins.insts[inst];
-        Some((origin.after.as_ref()?.start, origin))
+    /// The pairings that differ in one op from this one, which `partners` gave. Only an op after
+    /// those that have been decided is changed, so that no pairing is reached twice.
+    fn other_pairings(&self, partners: &Choices) -> Vec<Choices> {
+        let mut pairings = Vec::new();
+        for pair in self.built.origins.partnerships() {
+            if !partners.all_precede(pair.op) {
+                continue;
+            }
+            for candidate in 1..pair.candidates {
+                let mut other = partners.clone();
+                other.set(pair.op, candidate);
+                pairings.push(other);
+            }
+        }
+        pairings
     }
 }
 
-/// An op that has lost its tag may stand for a later op than the first that it looks like, if the
-/// pass has deleted that one. If no way verifies, this gives the first.
-pub fn best<'a>(
-    name: &str,
-    old: &Side<'a>,
-    new: &Side<'a>,
-    referee: Referee,
-) -> Result<Guess, Unsupported> {
-    let mut best = commuted(name, old, new, &Choices::default(), referee)?;
-    let (mut open, mut tried) = (best.alternatives(&Choices::default()), 0);
-    while let Some(skips) = open.pop_front().filter(|_| best.fault.is_some()) {
-        // Passing over a partner mostly leaves a later op with none.
-        let Ok(guess) = commuted(name, old, new, &skips, referee) else { continue };
-        tried += 1;
-        match guess.fault {
-            None => best = guess,
-            Some(_) if tried == MAX_PAIRINGS => return Err(Unsupported::Pairings(MAX_PAIRINGS)),
-            Some(_) => open.extend(guess.alternatives(&skips)),
+/// A case that has no fault proves nothing if it rests on a doubtful reading.
+fn without_doubt(built: Built) -> Result<Built, Unsupported> {
+    for (inst, origin) in built.origins.insts.iter_enumerated() {
+        if origin.partnership.is_some_and(|pair| pair.doubtful) {
+            return Err(Unsupported::Commuted(built.case.function.insts[inst].opcode.to_string()));
         }
     }
-    match best.origins.insts.position(|origin| origin.doubtful).filter(|_| best.fault.is_none()) {
-        Some(inst) => Err(Unsupported::Commuted(best.case.function.insts[inst].opcode.to_string())),
-        None => Ok(best),
-    }
+    Ok(built)
 }
 
-/// Nothing in the text says that two operands have traded places. An op's reads are right or wrong
-/// whatever any other op reads, so each op that fails is tried the other ways in turn.
-fn commuted<'a>(
-    name: &str,
-    old: &Side<'a>,
-    new: &Side<'a>,
-    skips: &Choices,
-    referee: Referee,
-) -> Result<Guess, Unsupported> {
-    let pairs = (0..old.blocks.len())
-        .map(|block| pair::pair(old, new, block, skips))
-        .collect::<Result<Vec<_>, _>>()?;
-    let rivals: Vec<_> = pairs.iter().flatten().filter_map(|pair| pair.rivals).collect();
-    let (mut choices, mut exhausted) = (Choices::default(), false);
-    loop {
-        let (case, allocation, origins) = Model::new(old, new).build(name, &pairs, &choices)?;
-        let open = !rivals.is_empty()
-            || origins.insts.iter().any(|origin| origin.readings > 1 || origin.doubtful);
-        let fault = open.then(|| referee(&case, &allocation)).flatten();
-        let guess = Guess { case, allocation, origins, fault, rivals: rivals.clone() };
-        let Some((op, origin)) =
-            guess.failing().filter(|(_, origin)| origin.readings > 1 && !exhausted)
-        else {
-            return Ok(guess);
+#[cfg(test)]
+mod tests {
+    use super::super::sample::Sample;
+    use super::*;
+
+    fn search(before: &Sample, after: &Sample, referee: Referee) -> Result<Built, Unsupported> {
+        let old = before.parse();
+        let new = after.parse();
+        Search { name: "f", before: &before.read(&old)?, after: &after.read(&new)?, referee }.best()
+    }
+
+    /// Faults the `TEST32rr`, whichever reading it has been given.
+    fn never_satisfied(case: &Case, _: &Allocation) -> Option<Site> {
+        let inst = case.function.insts.position(|inst| inst.opcode == "TEST32rr")?;
+        Some(Site::Operand(inst, 0))
+    }
+
+    /// The text from before the pass of the first operand of the only pair.
+    fn first_operand<'t>(before: &'t Sample, built: &Built) -> &'t str {
+        let origin = built.origins.insts.iter().find(|origin| origin.partnership.is_some());
+        &before.document.text[origin.unwrap().operands[0].before.clone()]
+    }
+
+    #[test]
+    fn an_op_that_has_lost_its_tag_gets_the_partner_that_has_no_fault() {
+        let lines = ["CMP32ri $eax, 1, implicit $rbx", "CMP32ri $ecx, 1"];
+        let before = Sample::new("x86-64", &lines);
+        let after = before.after(&[("CMP32ri $ecx, 1", None)]);
+        let trusting = search(&before, &after, |_, _| None).unwrap();
+        assert_eq!(first_operand(&before, &trusting), "$eax");
+
+        let faults_the_first = |case: &Case, _: &Allocation| {
+            let is_first =
+                |inst: &regproof_ir::Inst| inst.opcode == "CMP32ri" && inst.operands.len() == 2;
+            case.function.insts.position(is_first).map(Site::Inst)
         };
-        let choice = choices.entry(op).or_default();
-        *choice = (*choice + 1) % origin.readings;
-        exhausted = *choice == 0;
+        let steered = search(&before, &after, faults_the_first).unwrap();
+        assert_eq!(first_operand(&before, &steered), "$ecx");
+    }
+
+    #[test]
+    fn an_op_that_fails_in_every_reading_is_handed_on_as_written() {
+        let before = Sample::new("x86-64", &["TEST32rr $eax, $ecx"]);
+        let after = before.after(&[("TEST32rr $ecx, $eax", Some(0))]);
+        let built = search(&before, &after, never_satisfied).unwrap();
+        assert_eq!(first_operand(&before, &built), "$eax");
+    }
+
+    #[test]
+    fn a_case_that_is_right_only_in_a_doubtful_reading_is_unsupported() {
+        // A register that stays put is named as it is, and one that moves gets a value.
+        let faults_a_moved_input = |case: &Case, _: &Allocation| {
+            let inst = case.function.insts.position(|inst| inst.opcode == "VCMPPSrri")?;
+            case.function.insts[inst].operands[1].value().map(|_| Site::Operand(inst, 1))
+        };
+        let before = Sample::new("x86-64", &["$xmm0 = VCMPPSrri $xmm1, $xmm2, 1"]);
+        let after = before.after(&[("$xmm0 = VCMPPSrri $xmm2, $xmm1, 1", Some(0))]);
+        let refusal = search(&before, &after, faults_a_moved_input).err();
+        assert_eq!(refusal, Some(Unsupported::Commuted("VCMPPSrri".into())));
     }
 }

@@ -1,108 +1,110 @@
 //! Writes a case as MIR in SSA form, as instruction selection would leave it.
 //!
-//! A real instruction is written as itself, and any other as inline assembly ([`inst`]). What is
-//! verified afterwards is the MIR, so a liberty taken here can't make a verdict wrong.
+//! A [`real`] instruction is written as itself, and any other as inline [`assembly`] with the same
+//! constraints. Either way, its [`accesses`] say which registers of the MIR its operands are, and
+//! the [`writer`] keeps those in SSA form.
+//!
+//! What is verified afterwards is the MIR, so a liberty taken here can't make a verdict wrong.
 
+mod accesses;
+mod assembly;
+mod copy;
+mod function;
 mod inst;
 mod names;
+mod real;
+mod split;
 mod strict;
-mod values;
+mod writer;
 
-use regproof_ir::{BlockId, Case, Feature, Features, Machine};
+use regproof_ir::{Case, Feature, Features, Machine};
 
 use crate::mir::{Document, Module};
 use crate::tables::Tables;
-use crate::{Arch, Unsupported};
+use crate::targets::{self, target::Target};
+use crate::unsupported::Unsupported;
 pub use strict::as_llvm_sees;
-use values::Writer;
 
 /// What a case may contain and still be the same case as MIR.
 pub fn features() -> Features {
-    use Feature::*;
     Features::all().without([
-        BranchDefs,
-        BranchRegDefs,
-        LateUses,
-        FixedStack,
-        Stack,
-        StackRepeated,
-        Limit,
-        Predication,
-        Packets,
-        Scratch,
+        Feature::BranchDefs,
+        Feature::BranchRegDefs,
+        Feature::LateUses,
+        Feature::FixedStack,
+        Feature::Stack,
+        Feature::StackRepeated,
+        Feature::Limit,
+        Feature::Predication,
+        Feature::Packets,
+        Feature::Scratch,
     ])
 }
 
 /// The target that a machine stands for, if it is built in.
-pub fn arch_of(machine: &Machine) -> Result<Arch, Unsupported> {
-    let arch = machine.name().parse().ok().filter(|_| machine.is_builtin());
-    arch.ok_or_else(|| Unsupported::Machine(machine.name().into()))
-}
-
-/// The processor that the built-in machine describes.
-pub fn flags(arch: Arch) -> &'static str {
-    match arch {
-        Arch::X86 => "-mattr=+avx2,+fma,+bmi2",
-        Arch::AArch64 => "-mattr=+lse",
-        Arch::Hexagon => "-mcpu=hexagonv62 -mattr=+hvxv62,+hvx-length128b",
+pub fn target_of(machine: &Machine) -> Result<&'static dyn Target, Unsupported> {
+    match targets::named(machine.name()) {
+        Some(target) if machine.is_builtin() => Ok(target),
+        _ => Err(Unsupported::Machine(machine.name().into())),
     }
 }
 
-fn document(index: usize, body: &str) -> Document {
+/// Some cases as MIR.
+pub struct Written {
+    /// It has a function for each case, in order.
+    pub module: Module,
+    /// For each case, why it could not be written. Its function is then empty.
+    pub refusals: Vec<Option<Unsupported>>,
+}
+
+pub fn module(tables: &'static Tables, cases: &[&Case]) -> Written {
+    let mut ir = format!("  target triple = \"{}\"\n", tables.target.identity().triple);
+    let mut documents = Vec::with_capacity(cases.len());
+    let mut refusals = Vec::with_capacity(cases.len());
+    for (index, case) in cases.iter().enumerate() {
+        let name = format!("f{index}");
+        ir += &format!("  define void @{name}() {{\n    unreachable\n  }}\n");
+        let body = function::body(tables, case);
+        documents.push(document(name, body.as_deref().unwrap_or("  bb.0:\n")));
+        refusals.push(body.err());
+    }
+    Written { module: Module { ir, documents }, refusals }
+}
+
+fn document(name: String, body: &str) -> Document {
     let text = format!(
-        "name: f{index}\ntracksRegLiveness: true\nframeInfo: {{ adjustsStack: true, hasCalls: true }}\nbody: |\n{body}"
+        "name: {name}\n\
+         tracksRegLiveness: true\n\
+         frameInfo: {{ adjustsStack: true, hasCalls: true }}\n\
+         body: |\n{body}"
     );
-    Document { name: format!("f{index}"), text, tags: Default::default() }
+    Document::untagged(name, text)
 }
 
-/// A function that could not be written is left empty.
-pub fn module(arch: Arch, functions: &[Result<Document, Unsupported>]) -> Module {
-    let defines = (0..functions.len())
-        .map(|index| format!("  define void @f{index}() {{\n    unreachable\n  }}\n"));
-    let documents = functions
-        .iter()
-        .enumerate()
-        .map(|(index, written)| written.clone().unwrap_or_else(|_| document(index, "  bb.0:\n")));
-    Module {
-        ir: format!(
-            "  target triple = \"{}\"\n{}",
-            arch.facts().triple,
-            defines.collect::<String>()
-        ),
-        documents: documents.collect(),
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub fn function(
-    tables: &'static Tables,
-    case: &Case,
-    index: usize,
-) -> Result<Document, Unsupported> {
-    let (function, mut writer) = (&case.function, Writer::new(tables, case)?);
-    // Block 0 is a new entry, so the case's blocks are numbered from 1.
-    writer.branch(&[1], None);
-    let mut edges = vec![(0, BlockId::new(0), Vec::new())];
-    for (id, block) in function.blocks.iter_enumerated() {
-        writer.start(id);
-        for inst in &function.insts[block.insts.start..block.terminator()] {
-            writer.inst(inst)?;
-        }
-        // A PHI tells its inputs apart by their blocks, so a second edge to one gets its own.
-        let (mut targets, here) = (Vec::new(), id.index() + 1);
-        for edge in &block.succs {
-            let (mut from, mut target) = (here, edge.target.index() + 1);
-            if targets.contains(&target) {
-                from = writer.detour(target);
-                target = from;
-            }
-            targets.push(target);
-            edges.push((
-                from,
-                edge.target,
-                edge.args.iter().map(|&arg| writer.read_whole(arg)).collect(),
-            ));
-        }
-        writer.terminator(&function.insts[block.terminator()], &targets)?;
+    /// The lines of MIR for a function of x86-64.
+    fn written(blocks: &str) -> Vec<String> {
+        let text = format!("regproof 1\nmachine x86-64\nfunction f\n{blocks}");
+        let (case, _) = Case::from_text("f.rp", &text).unwrap();
+        let body = function::body(Tables::newest("x86-64"), &case).unwrap();
+        body.lines().map(|line| line.trim().into()).collect()
     }
-    Ok(document(index, &writer.finish(&edges)))
+
+    #[test]
+    fn an_instruction_that_fits_its_opcode_is_itself_and_another_is_assembly() {
+        let lines = written("b0:\nMOV32r0 def v0:gr32\nMOV32r0 def v1:gr64\nRET64");
+        let ops: Vec<&String> = lines.iter().filter(|line| !line.contains("COPY")).collect();
+        assert_eq!(ops[5], "%2:gr32 = MOV32r0 implicit-def $eflags");
+        assert!(ops[6].starts_with("INLINEASM") && ops[6].ends_with("def %3:gr64"), "{}", ops[6]);
+    }
+
+    #[test]
+    fn a_second_edge_to_one_block_gets_a_block_of_its_own() {
+        let lines =
+            written("b0:\nop def v0:gr64, def v1:gr64\nbr -> b1(v0), b1(v1)\nb1(v2:gr64):\nRET64");
+        assert!(lines.contains(&"%2:gr64 = PHI %0, %bb.1, %1, %bb.3".into()), "{lines:#?}");
+    }
 }

@@ -1,11 +1,9 @@
 //! LLVM's registers, classes and sub-register indices for those of a built-in machine.
 
-use std::cmp::Reverse;
-
 use regproof_ir::{ClassId, Machine, Reg, SubReg};
 
-use crate::Unsupported;
 use crate::tables::{RegisterClassId, RegisterId, Tables};
+use crate::unsupported::Unsupported;
 
 #[derive(Clone, Copy)]
 pub struct Names<'c> {
@@ -23,63 +21,75 @@ pub struct Part {
 }
 
 impl Names<'_> {
-    /// Hexagon's `c4` has none: LLVM reserves it, and still allocates the predicates inside it.
+    /// Gives nothing for a register that the MIR must not name.
     pub fn register(self, reg: Reg) -> Option<RegisterId> {
-        let name = &self.machine[reg].name;
-        self.tables
-            .register(&name.replace("x29", "fp").replace("x30", "lr"))
-            .filter(|_| name != "c4")
+        let target = self.tables.target;
+        let name = self.machine[reg].name.as_str();
+        if target.idioms().never_named.contains(&name) {
+            return None;
+        }
+        self.tables.register(&target.register_name(name))
     }
 
     pub fn class(self, class: ClassId) -> Result<RegisterClassId, Unsupported> {
         let name = &self.machine[class].name;
-        let found = self.tables.class(name).or_else(|| self.tables.class(&format!("{name}class")));
+        let found = self.tables.class(self.tables.target.class_name(name));
         found.ok_or_else(|| Unsupported::Class(name.to_string()))
     }
 
+    /// The largest subclass of `a` whose registers are all in `b`.
+    pub fn common_subclass(
+        self,
+        a: RegisterClassId,
+        b: RegisterClassId,
+    ) -> Option<RegisterClassId> {
+        self.subclass(a, |reg| self.tables.classes[b].members.contains(&reg))
+    }
+
     /// The largest subclass of `class` whose registers all pass a test.
-    pub fn subclass(
+    fn subclass(
         self,
         class: RegisterClassId,
         test: impl Fn(RegisterId) -> bool,
     ) -> Option<RegisterClassId> {
-        let (classes, own) = (&self.tables.classes, &self.tables.classes[class]);
+        let own = &self.tables.classes[class];
         if own.members.iter().all(|&reg| test(reg)) {
             return Some(class);
         }
-        let fits = |&other: &RegisterClassId| {
-            classes[other].bytes == own.bytes
-                && classes[other].members.iter().all(|&reg| own.members.contains(&reg) && test(reg))
-        };
-        classes.indices().filter(fits).min_by_key(|&other| Reverse(classes[other].members.len()))
-    }
-
-    pub fn common(self, a: RegisterClassId, b: RegisterClassId) -> Option<RegisterClassId> {
-        self.subclass(a, |reg| self.tables.classes[b].members.contains(&reg))
+        let mut largest = None;
+        let mut largest_size = 0;
+        for (id, other) in self.tables.classes.iter_enumerated() {
+            if other.bytes == own.bytes
+                && other.members.len() > largest_size
+                && other.members.iter().all(|&reg| own.members.contains(&reg) && test(reg))
+            {
+                largest = Some(id);
+                largest_size = other.members.len();
+            }
+        }
+        largest
     }
 
     pub fn part(self, class: ClassId, part: SubReg) -> Result<Part, Unsupported> {
-        let (tables, machine) = (self.tables, self.machine);
-        let found = machine[class].members.iter().find_map(|&whole| {
-            let inner = machine.part(whole, part)?;
-            let (named, parts) =
-                (self.register(inner)?, &tables.registers[self.register(whole)?].parts);
-            let index = parts.iter().find(|&&(_, reg)| reg == named)?.0;
-            let whole =
-                self.subclass(self.class(class).ok()?, |reg| tables.part(reg, index).is_some())?;
-            Some(Part {
-                index,
-                whole,
-                class: self
-                    .class(
-                        machine
-                            .classes()
-                            .indices()
-                            .find(|&other| machine.is_member(other, inner))?,
-                    )
-                    .ok()?,
-            })
-        });
-        found.ok_or_else(|| Unsupported::Part(machine[part].name.to_string()))
+        for &example in &self.machine[class].members {
+            if let Some(found) = self.part_like(class, part, example) {
+                return Ok(found);
+            }
+        }
+        Err(Unsupported::Part(self.machine[part].name.to_string()))
+    }
+
+    /// The part of a class, going by one of its registers. LLVM's index is the one that leads from
+    /// that register to the same part as ours does.
+    fn part_like(self, class: ClassId, part: SubReg, example: Reg) -> Option<Part> {
+        let Self { tables, machine } = self;
+        let inner = machine.part(example, part)?;
+        let their_inner = self.register(inner)?;
+        let their_parts = &tables.registers[self.register(example)?].parts;
+        let index = their_parts.iter().find(|part| part.register == their_inner)?.index;
+        let has_part = |reg| tables.part(reg, index).is_some();
+        let whole = self.subclass(self.class(class).ok()?, has_part)?;
+        let inner_class = machine.classes().indices().find(|&it| machine.is_member(it, inner))?;
+        Some(Part { index, whole, class: self.class(inner_class).ok()? })
     }
 }

@@ -1,0 +1,143 @@
+//! An llc, and one run of it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::path::newest_on_path;
+use super::stderr::Stderr;
+use crate::error::Error;
+use crate::failed::Failed;
+use crate::mir::Module;
+use crate::targets::target::RELEASES;
+use crate::unsupported::Unsupported;
+
+/// llc's time grows with this many bytes of input, which are about 2,000 instructions.
+const BYTES_PER_TIMEOUT: u64 = 150_000;
+
+/// An llc.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Llc {
+    /// The program.
+    pub path: PathBuf,
+    /// Its major version.
+    pub version: u32,
+    /// The processor time for a run, and for each further 2,000 instructions.
+    pub timeout: Duration,
+}
+
+/// A run that gave MIR.
+pub struct Finished {
+    pub module: Module,
+    pub stderr: Stderr,
+}
+
+/// A run that gave none.
+pub struct Stopped {
+    pub why: Failed,
+    /// The function that it was working on, if it says.
+    pub function: Option<String>,
+}
+
+impl From<io::Error> for Stopped {
+    fn from(error: io::Error) -> Self {
+        Self { why: error.into(), function: None }
+    }
+}
+
+impl Llc {
+    /// The llc at this path or, with none, the newest on `PATH`.
+    pub fn find(path: Option<&Path>) -> Result<Self, Error> {
+        let llc = match path {
+            Some(path) => Self::at(path)?,
+            None => {
+                let working = newest_on_path("llc").into_iter().flat_map(|path| Self::at(&path));
+                working.max_by_key(|llc| llc.version).ok_or(Error::NoLlc)?
+            }
+        };
+        if llc.version < RELEASES[0] {
+            return Err(Error::TooOld(llc.path, llc.version));
+        }
+        Ok(llc)
+    }
+
+    fn at(path: &Path) -> Result<Self, Error> {
+        let output = Command::new(path)
+            .arg("--version")
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| Error::NotLlc(path.into(), error.to_string()))?;
+        let Some(version) = major_version(&String::from_utf8_lossy(&output.stdout)) else {
+            return Err(Error::NotLlc(path.into(), "--version names no version of LLVM".into()));
+        };
+        Ok(Self { path: path.into(), version, timeout: Duration::from_secs(60) })
+    }
+
+    /// Whether regproof has the tables of this very release.
+    pub fn is_known(&self) -> bool {
+        RELEASES.contains(&self.version)
+    }
+
+    /// Runs it on a file, with flags that make it write MIR.
+    pub(crate) fn run(&self, input: &Path, flags: &[String]) -> Result<Finished, Stopped> {
+        let folder = tempfile::tempdir()?;
+        let output = folder.path().join("out.mir");
+        let size = std::fs::metadata(input)?.len();
+        let limit = self.timeout.saturating_mul(1 + (size / BYTES_PER_TIMEOUT) as u32);
+
+        // With `./` before it, a file's name can't be taken for a flag.
+        let mut command = limited(&self.path, limit);
+        command.args(flags).arg(Path::new(".").join(input)).arg("-o").arg(&output);
+        let ran = command.env("LLVM_DISABLE_SYMBOLIZATION", "1").stdin(Stdio::null()).output()?;
+
+        let stderr = Stderr(String::from_utf8_lossy(&ran.stderr).into_owned());
+        if !ran.status.success() {
+            let why = stderr.failure(ran.status, limit);
+            return Err(Stopped { why, function: stderr.function().map(str::to_owned) });
+        }
+        match Module::read(&String::from_utf8_lossy(&std::fs::read(&output)?)) {
+            Some(module) => Ok(Finished { module, stderr }),
+            None => Err(Stopped { why: Failed::NoOutput, function: None }),
+        }
+    }
+
+    /// A MIR file as llc prints it. `text` is what the file holds.
+    pub(crate) fn reprint(
+        &self,
+        path: &Path,
+        text: &[u8],
+        flags: &[String],
+    ) -> Result<Module, Failed> {
+        // llc does not see the end of a last line that has no line feed, so it is given a copy.
+        let copy = tempfile::Builder::new().suffix(".mir").tempfile()?;
+        std::fs::write(copy.path(), [text, b"\n"].concat())?;
+        let flags = [flags, &["-run-pass=none".into()]].concat();
+        let mut why = match self.run(copy.path(), &flags) {
+            Ok(finished) => return Ok(finished.module),
+            Err(stopped) => stopped.why,
+        };
+        if let Failed::Unsupported(Unsupported::RefusedByLlc(said)) = &mut why {
+            *said = said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy());
+        }
+        Err(why)
+    }
+}
+
+/// The major version in what `llc --version` prints.
+fn major_version(text: &str) -> Option<u32> {
+    let (_, version) = text.rsplit_once("LLVM version ")?;
+    let (major, _) = version.split_once('.')?;
+    major.parse().ok()
+}
+
+/// A command that runs a program for at most this much processor time. The kernel keeps the limit,
+/// so it ends a program that hangs even if we are no longer there.
+fn limited(program: &Path, limit: Duration) -> Command {
+    let seconds = limit.as_secs().clamp(1, u32::MAX.into());
+    let script = format!("ulimit -c 0; ulimit -S -t {seconds}; exec \"$@\"");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script, "sh"]).arg(program);
+    shell
+}

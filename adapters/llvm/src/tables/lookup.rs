@@ -1,0 +1,229 @@
+//! The tables of one target in one release, and what follows from them about registers.
+//!
+//! A register is a *root* (`rax`), some bytes of a root (`eax`), or a *tuple* of other registers
+//! (`q0_q1`). A tuple's bytes are those of its members, one after another.
+
+use std::ops::Range;
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::targets::target::Target;
+
+index_vec::define_index_type! {
+    /// One of LLVM's physical registers.
+    pub struct RegisterId = u16;
+}
+
+index_vec::define_index_type! {
+    /// One of LLVM's register classes.
+    pub struct RegisterClassId = u16;
+}
+
+index_vec::define_index_type! {
+    /// A [`Form`].
+    pub struct FormId = u16;
+}
+
+/// Some ranges of bytes. There is seldom more than one.
+pub type Ranges = SmallVec<[Range<u32>; 1]>;
+
+pub struct Tables {
+    pub target: &'static dyn Target,
+    /// The major version of the LLVM that they come from.
+    pub release: u32,
+    pub registers: IndexVec<RegisterId, Register>,
+    pub classes: IndexVec<RegisterClassId, Class>,
+    /// The registers that each call mask preserves, without the tuples.
+    pub masks: FxHashMap<&'static str, Vec<RegisterId>>,
+    pub(super) register_ids: FxHashMap<&'static str, RegisterId>,
+    pub(super) class_ids: FxHashMap<&'static str, RegisterClassId>,
+    pub(super) forms: IndexVec<FormId, Form>,
+    pub(super) opcodes: FxHashMap<&'static str, FormId>,
+}
+
+pub struct Register {
+    pub name: &'static str,
+    pub bytes: u32,
+    /// The widest register that it is a part of and that is no tuple, or else itself.
+    pub root: RegisterId,
+    /// Its first byte in its root.
+    pub offset: u32,
+    /// If it is a tuple, its members, lowest first.
+    pub members: Vec<RegisterId>,
+    /// LLVM's register units. Two registers alias if they share one.
+    pub units: Vec<u32>,
+    pub parts: Vec<Part>,
+}
+
+/// A sub-register, and the index that selects it.
+pub struct Part {
+    pub index: &'static str,
+    pub register: RegisterId,
+}
+
+pub struct Class {
+    pub name: &'static str,
+    /// LLVM's number for it, which inline assembly names it by.
+    pub number: u32,
+    /// This may be less than its registers have.
+    pub bytes: u32,
+    pub members: Vec<RegisterId>,
+}
+
+/// What the opcodes of one shape have in common.
+#[derive(Default)]
+pub struct Form {
+    pub call: bool,
+    pub returns: bool,
+    pub terminator: bool,
+    /// Control never goes on to the next instruction.
+    pub barrier: bool,
+    pub load: bool,
+    pub store: bool,
+    /// It has side effects that LLVM does not model.
+    pub effects: bool,
+    /// LLVM may rematerialize it, or fold it as a load.
+    pub remat: bool,
+    /// It commutes in ways that depend on its immediate, and that `swaps` does not list.
+    pub commutable: bool,
+    pub swaps: Vec<Swap>,
+    /// The explicit operands.
+    pub operands: Vec<OperandInfo>,
+    pub implicit_defs: Vec<RegisterId>,
+    pub implicit_uses: Vec<RegisterId>,
+}
+
+/// Two operands that may trade places.
+pub struct Swap {
+    pub operands: [usize; 2],
+    /// The opcode afterwards, if that changes.
+    pub opcode: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub struct OperandInfo {
+    pub kind: OperandKind,
+    pub def: bool,
+    pub early_clobber: bool,
+    /// It is one of the operands of an address.
+    pub address: bool,
+    /// For a use, the def that it is tied to.
+    pub tied: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OperandKind {
+    /// A generic opcode such as `COPY` asks for no class.
+    Register(Option<RegisterClassId>),
+    Immediate,
+    Block,
+}
+
+/// Where a part lies in a register.
+pub struct Extent {
+    pub bytes: Range<u32>,
+    /// The other bytes of the register that a write to the part zeroes.
+    pub zeroed: Ranges,
+}
+
+/// Some bytes of a root.
+struct Stretch {
+    root: RegisterId,
+    bytes: Range<u32>,
+}
+
+impl Register {
+    pub fn is_tuple(&self) -> bool {
+        !self.members.is_empty()
+    }
+}
+
+impl OperandInfo {
+    pub fn class(&self) -> Option<RegisterClassId> {
+        match self.kind {
+            OperandKind::Register(class) => class,
+            OperandKind::Immediate | OperandKind::Block => None,
+        }
+    }
+}
+
+impl Tables {
+    pub fn register(&self, name: &str) -> Option<RegisterId> {
+        self.register_ids.get(name).copied()
+    }
+
+    pub fn class(&self, name: &str) -> Option<RegisterClassId> {
+        self.class_ids.get(name).copied()
+    }
+
+    pub fn form(&self, opcode: &str) -> Option<&Form> {
+        self.opcodes.get(opcode).map(|&form| &self.forms[form])
+    }
+
+    /// The part of a register that a sub-register index selects.
+    pub fn part(&self, reg: RegisterId, index: &str) -> Option<RegisterId> {
+        let part = self.registers[reg].parts.iter().find(|part| part.index == index)?;
+        Some(part.register)
+    }
+
+    /// Where `part` lies in `whole`, if it does and is in one piece there.
+    pub fn extent(&self, whole: RegisterId, part: RegisterId) -> Option<Extent> {
+        let inner_stretches = self.stretches(part);
+        let mut pieces = Ranges::new();
+        let mut zeroed = Ranges::new();
+        // The number of bytes of `whole` that come before `outer`.
+        let mut passed = 0;
+        for outer in self.stretches(whole) {
+            let in_whole = |byte_of_root: u32| passed + byte_of_root - outer.bytes.start;
+            for inner in inner_stretches.iter().filter(|inner| inner.root == outer.root) {
+                pieces.push(in_whole(inner.bytes.start)..in_whole(inner.bytes.end));
+                if self.zeroes(part) && inner.bytes.end < outer.bytes.end {
+                    zeroed.push(in_whole(inner.bytes.end)..in_whole(outer.bytes.end));
+                }
+            }
+            passed += outer.bytes.len() as u32;
+        }
+        let bytes = pieces.first()?.start..pieces.last()?.end;
+        if bytes.len() as u32 != self.registers[part].bytes {
+            return None;
+        }
+        Some(Extent { bytes, zeroed })
+    }
+
+    /// A register's bytes, lowest first.
+    fn stretches(&self, reg: RegisterId) -> SmallVec<[Stretch; 2]> {
+        let register = &self.registers[reg];
+        if register.is_tuple() {
+            return register.members.iter().flat_map(|&member| self.stretches(member)).collect();
+        }
+        let bytes = register.offset..register.offset + register.bytes;
+        smallvec![Stretch { root: register.root, bytes }]
+    }
+
+    pub fn alias(&self, a: RegisterId, b: RegisterId) -> bool {
+        self.registers[a].units.iter().any(|unit| self.registers[b].units.contains(unit))
+    }
+
+    /// Whether a write to a register zeroes the rest of its root.
+    pub fn zeroes(&self, reg: RegisterId) -> bool {
+        let register = &self.registers[reg];
+        if let Some(&member) = register.members.first() {
+            return self.zeroes(member);
+        }
+        let Some(narrowest) = self.target.registers().narrowest_zeroing else { return false };
+        register.root != reg && register.bytes >= narrowest
+    }
+
+    /// Whether a register is the one that always reads as zero, or a part of it.
+    pub fn is_zero(&self, reg: RegisterId) -> bool {
+        let root = &self.registers[self.registers[reg].root];
+        self.target.registers().zero == Some(root.name)
+    }
+
+    /// Whether a register holds nothing that can change.
+    pub fn is_constant(&self, reg: RegisterId) -> bool {
+        self.target.registers().constant.contains(&self.registers[reg].name)
+    }
+}

@@ -1,0 +1,216 @@
+//! Rematerializable ops. Each from before the pass is deleted, and each from after is a remat.
+//!
+//! One with no inputs is a constant, known by its spelling or, where an allocator may respell it,
+//! by its value. One with inputs repeats the op from before that has its tag: its *original*.
+
+use regproof_ir::{Constraint, Inst, InstKind, Location, Operand, Role};
+
+use super::draft::Draft;
+use super::machine::Pseudo;
+use crate::translate::read::uniform_constant;
+use crate::translate::step::{self, Access, Op, all_match};
+use crate::unsupported::Unsupported;
+
+/// Where the result of a repeated constant may be.
+#[derive(Clone, Copy)]
+enum Home {
+    /// In a register that its opcode can write.
+    Class,
+    Anywhere,
+}
+
+fn result<'o>(op: &'o Op) -> &'o Access {
+    op.operands[0].access().expect("a rematerializable op starts with its def")
+}
+
+impl<'s, 'a> Draft<'s, 'a> {
+    /// Adds a rematerializable op from before the pass.
+    pub fn original_remat(&mut self, op: &Op) {
+        let def = result(op);
+        let destination = self.destination(&def.place);
+        // A load may be repeated as another instruction's memory operand.
+        let may_be_anywhere = self.leaves_virtual_registers || op.form.load;
+        let constraint = if may_be_anywhere { Constraint::Any } else { self.class_constraint(def) };
+        let mut operands = vec![Operand::new(Role::Def, destination.value, constraint)];
+        if op.has_inputs(self.tables) {
+            for input in op.uses() {
+                let mut operand = self.input(&input.place);
+                operand.constraint = if self.leaves_virtual_registers {
+                    Constraint::Any
+                } else {
+                    self.class_constraint(input)
+                };
+                operands.push(operand);
+            }
+        }
+
+        let inst = self.remat_inst(op, operands);
+        let id = self.add_deleted(inst);
+        self.original_insts.insert(op.id(), id);
+        self.forget(&op.forgets);
+        if destination.is_stand_in {
+            self.assign_result(&def.place, destination.value);
+        }
+    }
+
+    /// Adds a rematerializable op from after the pass.
+    pub fn added_remat(&mut self, op: &Op) -> Result<(), Unsupported> {
+        let def = result(op);
+        let to = self.operand_location(&def.place, def.class);
+        match self.originals_of(op)[..] {
+            [original] => self.repeat_original(original, op, to),
+            [] if op.has_inputs(self.tables) => self.unpaired_op(op),
+            [] => {
+                let in_register = to.reg().is_some();
+                self.repeat_constant(
+                    op,
+                    to,
+                    if in_register { Home::Class } else { Home::Anywhere },
+                );
+            }
+            _ => return Err(Unsupported::Ambiguous(op.opcode.into())),
+        }
+        self.finish_write(&def.place);
+        Ok(())
+    }
+
+    /// The ops from before the pass that have inputs, and that `op` may be a repeat of.
+    fn originals_of(&self, op: &Op) -> Vec<&'s Op<'a>> {
+        // An input may have become a constant register, and then only the tag tells that it was
+        // one.
+        let may_have_had_inputs = op.tag.is_some() && op.uses().next().is_some();
+        if !op.has_inputs(self.tables) && !may_have_had_inputs {
+            return Vec::new();
+        }
+        let is_original = |original: &&Op| {
+            (op.tag.is_none() || original.tag == op.tag)
+                && original.opcode == op.opcode
+                && original.has_inputs(self.tables)
+                && all_match(&original.operands, &op.operands)
+        };
+        self.remat_originals.iter().copied().filter(is_original).collect()
+    }
+
+    /// The location of an input that an op loads for itself from `address`, where before the pass a
+    /// rematerializable op gave it. That op is repeated into a pseudo-register.
+    pub fn folded_load(
+        &mut self,
+        input: &Access,
+        address: &[step::Operand<'a>],
+    ) -> Result<Location, Unsupported> {
+        let width = input.place.width();
+        let defines_input = |op: &Op| result(op).place.storage == input.place.storage;
+        let loads_address = |op: &&Op| op.form.load && all_match(&op.operands[1..], address);
+        let loads: Vec<&Op> = self.remat_originals.iter().copied().filter(loads_address).collect();
+        // The likeliest is the one that defines the input, and then one that is as wide.
+        let likeliest = loads
+            .iter()
+            .copied()
+            .min_by_key(|op| (!defines_input(op), result(op).place.width() != width));
+        let memory = self.pseudo_location(Pseudo::Memory, width);
+
+        // To fold a constant of all zeros or all ones, an allocator makes a new entry in the pool.
+        if !likeliest.is_some_and(defines_input)
+            && let Some(value) = self.uniform_constant_at(address)
+        {
+            self.write_constant(memory, width, value);
+            return Ok(memory);
+        }
+        let Some(original) = likeliest else {
+            return Ok(self.pseudo_location(Pseudo::Nothing, width));
+        };
+
+        let mut load = original.clone();
+        load.operands = [&original.operands[..1], address].concat();
+        let to = self.pseudo_location(Pseudo::Memory, result(original).place.width());
+        if original.has_inputs(self.tables) {
+            if loads.len() > 1 && !defines_input(original) {
+                return Err(Unsupported::Ambiguous(load.opcode.into()));
+            }
+            self.repeat_original(original, &load, to);
+        } else if load.has_inputs(self.tables) {
+            // The original's address is a constant, and this one depends on a register.
+            return Ok(self.pseudo_location(Pseudo::Nothing, width));
+        } else {
+            self.repeat_constant(&load, to, Home::Anywhere);
+        }
+        Ok(memory)
+    }
+
+    fn uniform_constant_at(&self, address: &[step::Operand]) -> Option<i64> {
+        let shape = self.tables.target.folded_address()?;
+        uniform_constant(address[shape.displacement].literal()?)
+    }
+
+    /// Repeats `original`, which has inputs, with those of `op`.
+    fn repeat_original(&mut self, original: &Op, op: &Op, to: Location) {
+        let mut locations = vec![to];
+        let mut new_inputs = op.uses();
+        for old in original.uses() {
+            let width = old.place.width();
+            locations.push(match new_inputs.next() {
+                Some(new) if new.place.undef && self.leaves_virtual_registers => {
+                    self.undef_location(width)
+                }
+                Some(new) => self.operand_location(&new.place.narrowed(width), old.class),
+                None => Location::None,
+            });
+        }
+        self.add_remat_of_original(original.id(), &locations);
+    }
+
+    /// Repeats an op that has no inputs. It needs no original: the oracles know two constants for
+    /// the same by their opcodes and immediates.
+    fn repeat_constant(&mut self, op: &Op, to: Location, home: Home) {
+        let def = result(op);
+        let value = self.new_value(def.place.layout(), "another constant");
+        let constraint = match home {
+            Home::Class => self.class_constraint(def),
+            Home::Anywhere => Constraint::Any,
+        };
+        let inst = self.remat_inst(op, vec![Operand::new(Role::Def, value, constraint)]);
+        self.add_remat_of_constant(inst, to);
+    }
+
+    fn class_constraint(&mut self, access: &Access) -> Constraint {
+        match access.class {
+            Some(class) => Constraint::Class(self.machine.class(class, access.place.layout())),
+            None => Constraint::Any,
+        }
+    }
+
+    /// The instruction for an op, given its def and any inputs.
+    fn remat_inst(&mut self, op: &Op, operands: Vec<Operand>) -> Inst {
+        let mut inst = Inst::new(op.opcode, operands);
+        for def in op.implicit.iter().filter(|access| access.def && !access.marker) {
+            if let Some(reg) = def.place.register() {
+                inst.clobbers.push(self.machine.register(reg, def.place.width()));
+            }
+        }
+        let immediate = op.operands.get(1).and_then(|operand| operand.literal()?.parse().ok());
+        if inst.operands.len() == 1
+            && let Some(value) = self.tables.target.constant(op.opcode, immediate)
+        {
+            inst.kind = InstKind::Constant;
+            inst.immediate = Some(value);
+        } else {
+            inst.kind = InstKind::Remat;
+            inst.immediate = Some(self.symbol(op));
+        }
+        inst
+    }
+
+    /// A number that two ops share if all their operands after the def are spelt alike.
+    fn symbol(&mut self, op: &Op) -> i64 {
+        let mut spelling = String::new();
+        for operand in &op.operands[1..] {
+            match operand {
+                step::Operand::Register(input) => spelling += &format!("{:?}", input.place.storage),
+                step::Operand::Literal(text) => spelling += text,
+            }
+            spelling += ", ";
+        }
+        let unused = self.symbols.len() as i64;
+        *self.symbols.entry(spelling).or_insert(unused)
+    }
+}

@@ -1,0 +1,151 @@
+//! The virtual registers and spill slots of one function, and the places that its operands name.
+
+use std::ops::Index;
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+use super::place::{CellId, MAX_BYTES, Place, Storage};
+use crate::mir::{Function, Register, numbered};
+use crate::tables::{RegisterClassId, RegisterId, Tables};
+use crate::unsupported::Unsupported;
+
+pub struct Cell {
+    /// As the MIR spells it.
+    pub name: String,
+    pub bytes: u32,
+    /// A spill slot has none.
+    pub class: Option<RegisterClassId>,
+}
+
+pub struct Cells<'a> {
+    tables: &'static Tables,
+    pub all: IndexVec<CellId, Cell>,
+    by_register_name: FxHashMap<&'a str, CellId>,
+    by_stack_id: FxHashMap<u32, CellId>,
+}
+
+impl Cell {
+    pub fn is_spill_slot(&self) -> bool {
+        self.class.is_none()
+    }
+}
+
+impl Index<CellId> for Cells<'_> {
+    type Output = Cell;
+
+    fn index(&self, cell: CellId) -> &Cell {
+        &self.all[cell]
+    }
+}
+
+impl<'a> Cells<'a> {
+    pub fn of(tables: &'static Tables, function: &Function<'a>) -> Result<Self, Unsupported> {
+        let mut cells = Self {
+            tables,
+            all: IndexVec::new(),
+            by_register_name: FxHashMap::default(),
+            by_stack_id: FxHashMap::default(),
+        };
+        for register in function.insts().flat_map(|inst| inst.registers()) {
+            if !register.is_virtual() || cells.by_register_name.contains_key(register.name) {
+                continue;
+            }
+            let declared = function.classes.get(register.bare_name()).copied();
+            if let Some(class) = register.class.or(declared) {
+                cells.add_register(register.name, class)?;
+            }
+        }
+        for slot in function.frame.stack.iter().filter(|object| object.is_spill_slot()) {
+            // The tables give a register of scalable length twice its least length.
+            let size = if slot.is_scalable() { slot.size.saturating_mul(2) } else { slot.size };
+            let cell = cells.all.push(Cell {
+                name: format!("%stack.{}", slot.id),
+                bytes: size.clamp(1, MAX_BYTES.into()) as u32,
+                class: None,
+            });
+            cells.by_stack_id.insert(slot.id, cell);
+        }
+        Ok(cells)
+    }
+
+    fn add_register(&mut self, name: &'a str, class_name: &str) -> Result<(), Unsupported> {
+        let not_modelled = || Unsupported::Class(class_name.into());
+        let class = self.tables.class(class_name).ok_or_else(not_modelled)?;
+        let bytes = self.tables.classes[class].bytes;
+        if bytes > MAX_BYTES {
+            return Err(not_modelled());
+        }
+        let cell = self.all.push(Cell { name: name.into(), bytes, class: Some(class) });
+        self.by_register_name.insert(name, cell);
+        Ok(())
+    }
+
+    /// The spill slot that an operand names.
+    pub fn slot(&self, operand: &str) -> Option<CellId> {
+        self.by_stack_id.get(&numbered(operand, "%stack.")?).copied()
+    }
+
+    /// The place that a register operand names.
+    pub fn place(&self, register: &Register) -> Result<Place, Unsupported> {
+        let unknown = || Unsupported::Register(register.name.into());
+        let mut place = if register.is_virtual() {
+            let cell = *self.by_register_name.get(register.name).ok_or_else(unknown)?;
+            match register.part {
+                Some(index) => self.part_of_cell(cell, index)?,
+                None => self.whole(cell),
+            }
+        } else {
+            let reg = self.tables.register(register.bare_name()).ok_or_else(unknown)?;
+            Place::physical(self.tables, reg)
+        };
+        place.undef = register.undef;
+        Ok(place)
+    }
+
+    /// All of a cell.
+    pub fn whole(&self, cell: CellId) -> Place {
+        let mut place = Place::new(Storage::Cell(cell), 0..self[cell].bytes);
+        if let Some(&reg) = self.candidates(cell).first() {
+            place.members = self.tables.registers[reg].members.len();
+        }
+        place
+    }
+
+    /// The part of a place that a sub-register index selects.
+    pub fn part(&self, place: &Place, index: &str) -> Result<Place, Unsupported> {
+        let not_modelled = || Unsupported::Part(index.into());
+        match place.storage {
+            Storage::Cell(cell) if place.width() == self[cell].bytes => {
+                self.part_of_cell(cell, index)
+            }
+            // Two indices would have to be composed.
+            Storage::Cell(_) => Err(not_modelled()),
+            Storage::Physical(reg) => {
+                let part = self.tables.part(reg, index).ok_or_else(not_modelled)?;
+                Ok(Place::physical(self.tables, part))
+            }
+        }
+    }
+
+    fn part_of_cell(&self, cell: CellId, index: &str) -> Result<Place, Unsupported> {
+        // Where the part lies in one register of the class is where it lies in all.
+        for &whole in self.candidates(cell) {
+            let Some(part) = self.tables.part(whole, index) else { continue };
+            let Some(extent) = self.tables.extent(whole, part) else { break };
+            let mut place = Place::new(Storage::Cell(cell), extent.bytes);
+            place.zeroed = extent.zeroed;
+            place.members = self.tables.registers[part].members.len();
+            return Ok(place);
+        }
+        Err(Unsupported::Part(index.into()))
+    }
+
+    /// The physical registers that a cell may be given.
+    fn candidates(&self, cell: CellId) -> &'static [RegisterId] {
+        match self[cell].class {
+            Some(class) => &self.tables.classes[class].members,
+            None => &[],
+        }
+    }
+}

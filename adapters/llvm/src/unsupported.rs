@@ -1,0 +1,56 @@
+//! What keeps one function from being judged.
+
+use std::sync::Arc;
+
+use regproof_ir::backend::Refusal;
+
+use crate::targets;
+
+/// A construct that the model has no place for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unsupported {
+    #[error("the MIR can't be read: {0}")]
+    Syntax(String),
+    #[error("the instruction {0} is not modelled")]
+    Opcode(String),
+    #[error("the register class {0} is not modelled")]
+    Class(String),
+    #[error("the register {0} is not modelled")]
+    Register(String),
+    #[error("the sub-register index {0} is not modelled")]
+    Part(String),
+    #[error("{0} uses the address of a spill slot in a way that is not modelled")]
+    SlotAddress(String),
+    #[error("a bundle writes one virtual register twice")]
+    Bundle,
+    #[error("the pass changes the control-flow graph")]
+    ControlFlow,
+    #[error("the pass rewrites {before} as {after}, in a way that is not modelled")]
+    Rewritten { before: String, after: String },
+    #[error("the pass adds or moves {0}")]
+    Added(String),
+    #[error("the pass commutes {0}, which is right only for some immediates")]
+    Commuted(String),
+    #[error("a repeat of {0} has lost its tag, and has several originals")]
+    Ambiguous(String),
+    #[error("instructions have lost their tags, and can be paired in more than {0} ways")]
+    Pairings(usize),
+    #[error("the function does not fit the model: {0}")]
+    Model(String),
+    #[error(
+        "LLVM's allocators take only cases for {}, and this is for {}", targets::listed(), .0
+    )]
+    Machine(String),
+    #[error("llc refuses the MIR: {0}")]
+    RefusedByLlc(String),
+    #[error(
+        "the case needs a high byte register, or a register that two operands share, and LLVM offers neither"
+    )]
+    NoRoom,
+}
+
+impl From<Unsupported> for Refusal {
+    fn from(what: Unsupported) -> Self {
+        Self::Construct(Arc::new(what))
+    }
+}
