@@ -4,7 +4,7 @@
 #   ./x run | check FILE | ..   any regproof command
 #   ./x test [ARGS]             the tests
 #   ./x bench [--json] [KEY..]  speed and cost, as ratios to regalloc2's
-#   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets
+#   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets; also `fuzz case` and `fuzz coverage`
 #   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
 #   ./x tables VERSION          the tables of a release of LLVM, written afresh
 #   ./x setup                   only installs, for the tests and the fuzz targets

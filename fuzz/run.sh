@@ -6,7 +6,9 @@ here=$(cd "$(dirname "$0")" && pwd)
 host=$(rustc -vV | sed -n 's/^host: //p')
 bin=$here/../target/fuzz/$host/release
 all_targets=$(basename -s .rs "$here"/targets/*.rs)
-limits=(-timeout=60 -max_len=4096 -len_control=0)
+# One case takes thousands of edges. libFuzzer's entropic schedule would then take most of the time,
+# and counting how often each is taken would fill the corpus with inputs that reach nothing new.
+options=(-timeout=60 -max_len=4096 -len_control=0 -entropic=0 -use_counters=0)
 
 usage() {
     echo "usage: ./x fuzz [TARGET|all [SECONDS]]" >&2
@@ -44,7 +46,7 @@ fuzz() {
         if [ "$target" = parsers ]; then
             folders+=("$here/../corpus" "$here/../ir/machines" "$here/../tests/stored")
         fi
-        if ! "$bin/$target" "${limits[@]}" -max_total_time="$seconds" -artifact_prefix="$work/" "${folders[@]}"; then
+        if ! "$bin/$target" "${options[@]}" -max_total_time="$seconds" -artifact_prefix="$work/" "${folders[@]}"; then
             echo "For the case: ./x fuzz case $target FILE >case.rp" >&2
             status=1
         fi
@@ -71,8 +73,8 @@ measure() {
         exit 1
     fi
     awk -v name="$name" '
-        $3 == "cov:" && $5 == "ft:" && $7 == "corp:" { edges = $4; features = $6 }
-        END { printf "%-8s %8d %10d\n", name, edges, features }' "$log"
+        $3 == "cov:" && $5 == "ft:" { edges = $4 }
+        END { printf "%-6s %8d edges\n", name, edges }' "$log"
 }
 
 # compare_coverage TARGET SECONDS SEED
@@ -87,8 +89,7 @@ compare_coverage() {
     fi
     build "$target"
     mkdir -p "$work"
-    local fuzzer=("$bin/$target" "${limits[@]}" -seed="$seed")
-    printf '%-8s %8s %10s\n' "" edges features
+    local fuzzer=("$bin/$target" "${options[@]}" -seed="$seed")
     measure guided "$seconds" "${fuzzer[@]}" -artifact_prefix="$work/"
     # What libFuzzer would save of a blind run is not what was run. The seed repeats it.
     measure blind "$seconds" env REGPROOF_FUZZ_BLIND="$seed" "${fuzzer[@]}" -exact_artifact_path=/dev/null

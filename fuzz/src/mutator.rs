@@ -3,7 +3,9 @@
 //! libFuzzer's own mutations start from an empty input, and grow it by repeating and copying bytes.
 //! That suits a parser, but gives the generator one instruction many times over. So they are mixed
 //! here with mutations that bring in random bytes, which the generator reads as new instructions.
-//! None needs to know the input's format, as any run of bytes may be put anywhere in it.
+//! None needs to find the input's records, as any run of bytes may be put anywhere in it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -14,17 +16,33 @@ pub const MAX_FRESH_BYTES: usize = 2048;
 /// The most random bytes that one mutation puts in: those of a few instructions.
 const MAX_RUN_BYTES: usize = 128;
 
+/// How many inputs of a run are made from nothing before any is mutated. Unrelated cases reach the
+/// common code sooner than a few cases and their kin do. Mutation pays once they find little more.
+const OPENING_INPUTS: usize = 3000;
+
+/// About how many of an input's first bytes choose the machine and the mix of features.
+const SETTINGS_BYTES: usize = 140;
+
 /// Mutates the first `len` bytes of the buffer, and returns the new length, at most `max_len`.
 pub fn mutate(buffer: &mut [u8], len: usize, max_len: usize, seed: u32) -> usize {
+    static MUTATIONS: AtomicUsize = AtomicUsize::new(0);
     let mut random = SmallRng::seed_from_u64(seed.into());
     // libFuzzer asks for less than it gives only when it minimizes a crash.
     if len > max_len {
         return libfuzzer_sys::fuzzer_mutate(buffer, len, max_len);
     }
+    let is_opening = MUTATIONS.fetch_add(1, Ordering::Relaxed) < OPENING_INPUTS;
+    if is_opening || random.random_ratio(1, 20) {
+        return fill_fresh(&mut buffer[..max_len.min(MAX_FRESH_BYTES)], &mut random);
+    }
     match random.random_range(0..100) {
-        0..5 => fill_fresh(&mut buffer[..max_len.min(MAX_FRESH_BYTES)], &mut random),
-        5..25 => insert_run(&mut buffer[..max_len], len, &mut random),
-        25..50 => {
+        0..25 => insert_run(&mut buffer[..max_len], len, &mut random),
+        // These bytes are few, but much code is reached only on some machines.
+        25..45 => {
+            overwrite_run(&mut buffer[..len.min(SETTINGS_BYTES)], &mut random);
+            len
+        }
+        45..70 => {
             overwrite_run(&mut buffer[..len], &mut random);
             len
         }
