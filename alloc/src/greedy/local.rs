@@ -52,8 +52,10 @@ fn uses_by_block(layout: &Layout, range: &LiveRange) -> Vec<Span> {
     spans
 }
 
+/// The least span that covers these uses, which are in order of their starts.
 fn span_of(uses: &[Use]) -> Span {
-    Span { from: uses[0].from, to: uses[uses.len() - 1].to }
+    let to = uses.iter().map(|use_| use_.to).max().expect("there is a use");
+    Span { from: uses[0].from, to }
 }
 
 /// Groups the uses of a range inside one block into runs.

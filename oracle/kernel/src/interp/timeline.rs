@@ -56,6 +56,11 @@ impl Timeline {
         for (_, edit) in &allocation.edits {
             mentioned.extend(places_of(edit));
         }
+        // The rules have not looked at the slots of what never runs, and those may be anywhere.
+        mentioned.retain(|place| match place {
+            Location::Slot(slot) => slot.end() <= u64::from(allocation.frame),
+            Location::Reg(_) | Location::None => true,
+        });
         let places = columns(machine, mentioned);
 
         let mut steps = VecDeque::new();
@@ -215,5 +220,26 @@ fn covers(machine: &Machine, outer: Location, inner: Location) -> bool {
         (Location::Reg(_), Location::Slot(_) | Location::None)
         | (Location::Slot(_), Location::Reg(_) | Location::None)
         | (Location::None, Location::Reg(_) | Location::Slot(_) | Location::None) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use regproof_ir::Case;
+
+    use super::*;
+    use crate::{Outcome, Valid, checker};
+
+    #[test]
+    fn a_slot_outside_the_frame_in_code_that_never_runs_gets_no_column() {
+        let text = "regproof 1\nmachine x86-64\nfunction f\nallocation frame 8
+            b0:\n load def v0:gr64 @rax\n ret use v0 @rcx
+            b1:\n + slot(4096) = rax\n ret";
+        let (case, _) = Case::from_text("f", text).unwrap();
+        let valid = Valid::new(&case.machine, &case.function).unwrap();
+        let subject = Subject::new(valid, case.allocation.as_ref().unwrap()).unwrap();
+        let Outcome::Wrong(fault) = checker::check(&subject) else { panic!("rcx is not written") };
+        let places = Timeline::of_run(&subject, &fault).places;
+        assert!(places.len() == 2 && places.iter().all(|place| place.reg().is_some()));
     }
 }

@@ -54,6 +54,7 @@ pub fn explore(subject: &Subject, walks: u32) -> Outcome {
     let mut random = Random::new(0);
     for number in 0..walks {
         // This is enough for a few trips round each loop, and ends a walk that never returns.
+        // No proof rests on the number: a longer walk would only be a better and slower test.
         let mut edges_left = 4 * blocks.len() + 16;
         // Half of the walks seek out rare edges. The rest may take one edge again and again.
         let seeks_rare_edges = number % 2 == 0;
