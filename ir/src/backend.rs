@@ -91,6 +91,9 @@ pub struct Translated {
     pub case: Case,
     /// What the pass made of it.
     pub allocation: Allocation,
+    /// How many of the compiler's own blocks no path reaches. The case may have more, which the
+    /// translation has made up.
+    pub unreachable_blocks: u64,
     /// Leads from the case back to the compiler's code.
     pub listing: Box<dyn Listing>,
     /// What the compiler's own verifier holds against the result.

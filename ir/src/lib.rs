@@ -62,7 +62,3 @@ pub use operand::{Constraint, Operand, Rest, Role, Timing, Var};
 pub use template::{Template, TemplateKind};
 pub use validate::{Defect, Invalid, Malformed};
 pub use verdict::{Expectation, Verdict};
-
-// `index_vec` names it in every id that a crate defines.
-#[doc(hidden)]
-pub use serde;

@@ -20,6 +20,7 @@ fn result(trial: &Trial, pass: &Pass, referee: Referee) -> Result<Allocated, Fai
         (Ok(translation), complaint) => Ok(Allocated::Translated(Box::new(Translated {
             case: translation.case,
             allocation: translation.allocation,
+            unreachable_blocks: translation.unreachable_blocks,
             listing: Box::new(translation.listing),
             complaint,
             unmodelled_pass: if pass.is_modelled() { None } else { Some(name) },

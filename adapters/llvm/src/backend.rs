@@ -1,6 +1,7 @@
 //! One of LLVM's allocators on generated cases, many to a run of llc.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -126,6 +127,10 @@ impl Backend for LlvmAllocator {
             }
         }
         answers.into_iter().map(|answer| answer.expect("each case has been answered")).collect()
+    }
+
+    fn files(&mut self) -> Vec<PathBuf> {
+        self.driver.llc.files()
     }
 
     fn narrow(&self, case: &Case) -> Option<Narrowed> {

@@ -88,7 +88,14 @@ impl Judge {
     }
 
     fn translated(&self, origin: Origin, translated: Translated) -> Judgement {
-        let Translated { case, allocation, listing, complaint, unmodelled_pass } = translated;
+        let Translated {
+            case,
+            allocation,
+            unreachable_blocks,
+            listing,
+            complaint,
+            unmodelled_pass,
+        } = translated;
         let mut judgement = self.verify(&case, &allocation);
         let mut translation = Translation::default();
         if judgement.verdict == Verdict::Verified {
@@ -114,6 +121,7 @@ impl Judge {
             let symptom = Symptom::UnmodelledPass(pass);
             judgement = Judgement::detailed(Verdict::Unknown, symptom, judgement.message);
         }
+        judgement.unreachable_blocks = unreachable_blocks;
         judgement.translation = Some(Box::new(translation));
         judgement
     }

@@ -1,6 +1,6 @@
 //! Finds one of LLVM's programs on `PATH`. Distributions name it for its release: `llc-22`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The programs on `PATH` that may be the newest: `NAME-N` with the highest `N`, and then plain
 /// `NAME`, whose release only it can tell.
@@ -13,6 +13,15 @@ pub fn newest_on_path(name: &str) -> Vec<PathBuf> {
         files.extend(entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()));
     }
     newest_among(name, &files)
+}
+
+/// The real file that a command of this name or path runs.
+pub fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return program.canonicalize().ok();
+    }
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).find_map(|folder| folder.join(program).canonicalize().ok())
 }
 
 fn newest_among(name: &str, files: &[String]) -> Vec<PathBuf> {

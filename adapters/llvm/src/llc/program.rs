@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::path::newest_on_path;
+use super::path::{locate, newest_on_path};
 use super::stderr::Stderr;
 use crate::error::Error;
 use crate::failed::Failed;
@@ -73,6 +73,20 @@ impl Llc {
             return Err(Error::NotLlc(path.into(), "--version names no version of LLVM".into()));
         };
         Ok(Self { path: path.into(), version, timeout: Duration::from_secs(60) })
+    }
+
+    /// The program, and the shared libraries of its installation, in which the allocators may be.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let Some(program) = locate(&self.path) else { return Vec::new() };
+        let libraries = program.with_file_name("../lib").read_dir();
+        let mut files = vec![program];
+        for entry in libraries.into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib")) {
+                files.extend(entry.path().canonicalize());
+            }
+        }
+        files
     }
 
     /// Whether regproof has the tables of this very release.

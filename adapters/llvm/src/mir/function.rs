@@ -100,6 +100,19 @@ impl<'a> Function<'a> {
         self.insts().flat_map(Inst::registers).any(|register| register.is_virtual())
     }
 
+    /// How many blocks no path from the first reaches.
+    pub fn unreachable_blocks(&self) -> u64 {
+        let mut is_reached = vec![false; self.blocks.len()];
+        let mut pending = vec![0];
+        while let Some(block) = pending.pop() {
+            if is_reached.get(block) == Some(&false) {
+                is_reached[block] = true;
+                pending.extend(&self.blocks[block].succs);
+            }
+        }
+        is_reached.iter().filter(|&&reached| !reached).count() as u64
+    }
+
     /// Whether two functions have as many blocks, with the same edges between them.
     pub fn has_same_graph(&self, other: &Function) -> bool {
         self.blocks.len() == other.blocks.len()

@@ -56,6 +56,8 @@ pub struct Translation {
     pub case: Case,
     /// What the pass made of it.
     pub allocation: Allocation,
+    /// How many blocks of the MIR no path reaches.
+    pub unreachable_blocks: u64,
     /// Leads from the case back to the MIR.
     pub listing: MirListing,
 }
@@ -87,5 +89,10 @@ pub fn translate(
         after: after.clone(),
         origins: built.origins,
     };
-    Ok(Translation { case: built.case, allocation: built.allocation, listing })
+    Ok(Translation {
+        case: built.case,
+        allocation: built.allocation,
+        unreachable_blocks: old.unreachable_blocks(),
+        listing,
+    })
 }
