@@ -19,7 +19,8 @@ impl syntax::Function {
     /// timing and constraint, so that a reader need not know the defaults.
     pub fn describe(machine: &Machine, function: &Function, explicit: bool) -> Self {
         let has_class = index_vec![false; function.values.len()];
-        let mut describer = FunctionDescriber { machine, function, explicit, has_class };
+        let mut describer =
+            FunctionDescriber { machine, function, explicit, has_class, copy_suffix: None };
         Self {
             name: function.name.clone(),
             convention: function.convention.map(|id| machine[id].name.clone()),
@@ -35,6 +36,8 @@ struct FunctionDescriber<'a> {
     explicit: bool,
     /// The values whose class has been written.
     has_class: IndexVec<Value, bool>,
+    /// More underscores than any opcode ends in, once an instruction has needed them.
+    copy_suffix: Option<String>,
 }
 
 impl FunctionDescriber<'_> {
@@ -67,9 +70,28 @@ impl FunctionDescriber<'_> {
         Some(self.machine[self.function.values[value]].name.clone())
     }
 
+    /// The stored form knows a copy by its opcode alone. So every copy gets that opcode, and any
+    /// other instruction that has it gets another.
+    fn opcode(&mut self, inst: &Inst) -> SmolStr {
+        if inst.kind == InstKind::Copy {
+            return SmolStr::new_static("copy");
+        }
+        if !inst.opcode.eq_ignore_ascii_case("copy") {
+            return inst.opcode.clone();
+        }
+        // Constants are told apart by their opcodes, so the new one must be new to the function.
+        let insts = &self.function.insts;
+        let suffix = self.copy_suffix.get_or_insert_with(|| {
+            let underscores =
+                |inst: &Inst| inst.opcode.len() - inst.opcode.trim_end_matches('_').len();
+            "_".repeat(insts.iter().map(underscores).max().unwrap_or(0) + 1)
+        });
+        format_smolstr!("{}{suffix}", inst.opcode)
+    }
+
     fn inst(&mut self, inst: &Inst) -> syntax::Inst {
         syntax::Inst {
-            opcode: inst.opcode.clone(),
+            opcode: self.opcode(inst),
             immediate: inst.immediate,
             operands: inst.operands.iter().map(|operand| self.operand(operand)).collect(),
             kind: match inst.kind {

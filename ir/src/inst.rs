@@ -14,6 +14,9 @@ use crate::operand::Operand;
 #[non_exhaustive]
 pub struct Inst {
     /// The mnemonic. Only messages and the identity of constants depend on it.
+    ///
+    /// Text and JSON mark a copy by the opcode `copy`. So they write that for any instruction of
+    /// [`InstKind::Copy`], and `copy_` for one of another kind that is named `copy`.
     pub opcode: SmolStr,
     /// The immediate operand.
     pub immediate: Option<i64>,

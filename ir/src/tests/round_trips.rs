@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::sample::{EVERYTHING, MACHINE, read};
-use crate::{Case, Machine, seeded};
+use crate::{Case, InstKind, Machine, seeded};
 
 #[track_caller]
 fn assert_same(a: &Case, b: &Case) {
@@ -32,6 +32,29 @@ fn a_built_in_machine_reads_back_with_the_same_declarations() {
         let machine = Machine::builtin(name, None).unwrap();
         let again = Machine::from_text(name, &machine.to_text()).unwrap();
         assert_eq!(again.description().declarations, machine.description().declarations);
+    }
+}
+
+#[test]
+fn a_kind_survives_whatever_the_opcode_is() {
+    let text = "regproof 1\nmachine x86-64\nfunction f\nb0:
+        copy_ def v0:gr64 [remat]
+        op def v1:gr64 [remat]
+        op def v2:gr64, use v1
+        ret use v2";
+    let (mut case, _) = Case::from_text("f.rp", text).unwrap();
+    case.function.insts[1].opcode = "copy".into();
+    for opcode in ["mov", "copy", "COPY"] {
+        for kind in [InstKind::Copy, InstKind::Opaque, InstKind::Pure, InstKind::Remat] {
+            case.function.insts[2].opcode = opcode.into();
+            case.function.insts[2].kind = kind;
+            assert_eq!(case.function.validate(&case.machine), Ok(()));
+            let from_text = Case::from_text("f.rp", &case.to_text()).unwrap().0;
+            assert_same(&Case::from_json("f.json", &case.to_json()).unwrap(), &from_text);
+            let insts = &from_text.function.insts;
+            assert_eq!([insts[1].kind, insts[2].kind], [InstKind::Remat, kind]);
+            assert_ne!(insts[0].opcode, insts[1].opcode, "two constants have become one");
+        }
     }
 }
 
