@@ -5,6 +5,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 host=$(rustc -vV | sed -n 's/^host: //p')
 bin=$here/../target/fuzz/$host/release
+export REGPROOF_FUZZ_CORPUS=${REGPROOF_FUZZ_CORPUS:-$here/../corpus/regalloc2}
 all_targets=$(basename -s .rs "$here"/targets/*.rs)
 # One case takes thousands of edges. libFuzzer's entropic schedule would then take most of the time,
 # and counting how often each is taken would fill the corpus with inputs that reach nothing new.

@@ -6,4 +6,4 @@ fn test(bytes: &[u8]) {
     regproof_fuzz::regalloc2(Algorithm::Ion, bytes);
 }
 
-regproof_fuzz::generating_target!(test);
+regproof_fuzz::generating_target!(init: regproof_fuzz::load_corpus(), test);
