@@ -1,9 +1,7 @@
 //! regalloc2's `SerializableFunction`, whose fields are private there, as a type that we can fill
 //! in and check. The fields and their order are its stored format.
 
-use bincode::Options;
 use regalloc2::{Block, Inst, InstRange, MachineEnv, Operand, PRegSet, RegClass, VReg};
-use regproof_ir::ReadError;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,33 +38,7 @@ pub struct Dump {
     pub(crate) cold_blocks: Vec<bool>,
 }
 
-/// The options of `bincode::serialize`, with which regalloc2's users write dumps.
-fn bincode() -> impl Options {
-    bincode::options().with_fixint_encoding()
-}
-
 impl Dump {
-    /// Reads a `.bin` dump. `file` names it in errors.
-    pub fn from_bincode(file: &str, bytes: &[u8]) -> Result<Self, ReadError> {
-        // Without the limit, a damaged length could ask for any amount of memory.
-        let options = bincode().with_limit(bytes.len() as u64);
-        options.deserialize(bytes).map_err(|error| {
-            let cause = match *error {
-                bincode::ErrorKind::SizeLimit | bincode::ErrorKind::Io(_) => {
-                    let end = bytes.len();
-                    format!("the data ends at byte {end}, short of a whole regalloc2 0.15 dump")
-                }
-                error => format!("not a regalloc2 0.15 dump: {error}"),
-            };
-            ReadError::new(file, cause)
-        })
-    }
-
-    /// The `.bin` form.
-    pub fn to_bincode(&self) -> Vec<u8> {
-        bincode().serialize(self).expect("a dump is plain data")
-    }
-
     /// The `.json` form.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a dump is plain data")

@@ -1,14 +1,17 @@
 //! regalloc2: its two algorithms as allocators under test, and its dumps as cases.
 //!
 //! A [`Dump`] is regalloc2's input. [`export`] makes one of a function, and [`import`] makes a case
-//! of one. Both read regalloc2's answer through [`output`].
+//! of one. Both read regalloc2's answer through [`output`]. [`older`] reads the dumps of earlier
+//! releases.
 
 mod algorithm;
 mod allocator;
+mod binary;
 mod dump;
 mod encoding;
 mod export;
 mod import;
+mod older;
 mod output;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use regalloc2::{Block, Output, RegallocOptions};
 use regproof_ir::{Case, Location};
 
+use crate::encoding::register;
 use crate::{Dump, Exported};
 
 /// The machine that a dump implies, so that a case on it comes back with the same names.
@@ -139,6 +140,39 @@ fn what_regalloc2_has_no_words_for_is_refused_by_name() {
         let case = case(&format!("b0:\n{insts}\nret"));
         let error = Exported::checked(&case.machine, &case.function).err().unwrap();
         assert_eq!(error.to_string(), format!("unsupported: regalloc2 can't express {what}"));
+    }
+}
+
+/// Each way of putting three registers into the two tiers.
+#[test]
+fn tiers_and_the_numbers_of_values_survive_text_and_json() {
+    for choice in 0..8 {
+        let mut dump = export("b0:\nop def v0:int, def v1:int\nret use v1, use v0").dump;
+        for inst in &mut dump.insts {
+            inst.operands.reverse();
+        }
+        let env = &mut dump.machine_env;
+        for number in (0..3).filter(|number| choice >> number & 1 == 1) {
+            env.preferred_regs_by_class[0].remove(register(0, number));
+            env.non_preferred_regs_by_class[0].add(register(0, number));
+        }
+        let (case, _) = dump.to_case("f", None).unwrap();
+        let from_text = Case::from_text("f.rp", &case.to_text()).unwrap().0;
+        let from_json = Case::from_json("f.json", &case.to_json()).unwrap();
+        for Case { machine, function, .. } in [from_text, from_json] {
+            assert_eq!(Exported::new(&machine, &function).unwrap().dump.to_json(), dump.to_json());
+        }
+    }
+}
+
+#[test]
+fn a_dump_that_is_cut_short_is_refused_unless_it_lacks_just_the_cold_blocks() {
+    let dump = export(BODY).dump;
+    let bytes = dump.to_bincode();
+    let without_cold_blocks = bytes.len() - dump.cold_blocks.len() - size_of::<u64>();
+    for length in 0..bytes.len() {
+        let read = Dump::from_bincode("f.bin", &bytes[..length]);
+        assert_eq!(read.is_ok(), length == without_cold_blocks, "{length}");
     }
 }
 

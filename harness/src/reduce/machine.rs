@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use regproof_ir::syntax::{self, Declaration, Shape};
+use regproof_ir::syntax::{self, Declaration, NON_PREFERRED, Shape};
 use regproof_ir::{Case, Constraint, Machine, UnitSet};
 use smol_str::SmolStr;
 
@@ -43,6 +43,10 @@ pub fn shrink(draft: &Draft) -> Vec<Step> {
 
 /// A move or a spill goes only with its class, and a scratch or memory line with its registers.
 fn can_go_alone(declaration: &Declaration) -> bool {
+    // Without it, the registers of a dump would go back to their allocator in other tiers.
+    if matches!(declaration, Declaration::Convention { name, .. } if name == NON_PREFERRED) {
+        return false;
+    }
     matches!(
         declaration,
         Declaration::Register { .. }

@@ -11,6 +11,10 @@ use crate::location::Extend;
 use crate::operand::Rest;
 use crate::template::TemplateKind;
 
+/// The convention by which the machine of a regalloc2 dump lists its non-preferred registers, as
+/// those that it preserves. No function or call follows it, so it binds no allocator.
+pub const NON_PREFERRED: &str = "non-preferred";
+
 /// The description of a machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

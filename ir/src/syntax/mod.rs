@@ -13,4 +13,4 @@ mod machine;
 pub use allocation::{Allocation, Edit, EditAt, Location, PlacedEdit, Slot};
 pub use case::{Case, MachineRef, VERSION};
 pub use function::{Block, Constraint, Edge, Function, Inst, Kind, Operand};
-pub use machine::{Declaration, Machine, Shape, Template};
+pub use machine::{Declaration, Machine, NON_PREFERRED, Shape, Template};

@@ -12,7 +12,7 @@ use regproof_ir::{
 use smallvec::SmallVec;
 
 use super::inexpressible::Inexpressible;
-use super::registers::RegisterNames;
+use super::registers::{RegisterNames, is_from_dump};
 use crate::algorithm::Algorithm;
 use crate::dump::{Dump, InstData, Opcode};
 use crate::encoding::CLASSES;
@@ -123,7 +123,9 @@ struct Exporter<'a> {
     allocatable_by_unit: IndexVec<Unit, Option<PReg>>,
     /// regalloc2's class for each of the machine's classes that is a bank.
     classes: IndexVec<ClassId, Option<RegClass>>,
-    /// regalloc2 wants its values numbered without gaps, so each is numbered when it is first met.
+    /// The order of values' numbers sways regalloc2's choices, so those of a dump keep theirs. Any
+    /// others are numbered as they are first met, which leaves no gaps.
+    keeps_numbers: bool,
     vregs: IndexVec<Value, Option<VReg>>,
     vreg_count: usize,
 }
@@ -140,6 +142,7 @@ impl<'a> Exporter<'a> {
             allocatable_by_unit: names.allocatable_by_unit(machine),
             names,
             classes,
+            keeps_numbers: is_from_dump(machine),
             vregs: index_vec![None; function.values.len()],
             vreg_count: 0,
         }
@@ -153,8 +156,9 @@ impl<'a> Exporter<'a> {
         let Some(class) = self.classes[self.function.values[value]] else {
             return Err(Inexpressible::NoBank);
         };
-        let vreg = VReg::new(self.vreg_count, class);
-        self.vreg_count += 1;
+        let number = if self.keeps_numbers { value.index() } else { self.vreg_count };
+        let vreg = VReg::new(number, class);
+        self.vreg_count = self.vreg_count.max(number + 1);
         self.vregs[value] = Some(vreg);
         Ok(vreg)
     }
@@ -220,8 +224,9 @@ impl<'a> Exporter<'a> {
             Constraint::Stack => Ok(OperandConstraint::Stack),
             // An operand has five bits for the index of a reuse, and holds a limit as its logarithm.
             Constraint::Reuse(index) if index < 32 => Ok(OperandConstraint::Reuse(index.into())),
+            Constraint::Reuse(index) => Err(Inexpressible::FarReuse(index)),
             Constraint::Limit(limit) if limit <= 64 && limit.is_power_of_two() => {
-                Ok(OperandConstraint::Limit(limit.into()))
+                self.limit(limit, vreg.class())
             }
             Constraint::Fixed(reg) => match self.names.pregs[reg] {
                 Some(preg) if preg.class() == vreg.class() => Ok(OperandConstraint::FixedReg(preg)),
@@ -231,6 +236,16 @@ impl<'a> Exporter<'a> {
             },
             other => Err(Inexpressible::Constraint(other)),
         }
+    }
+
+    /// regalloc2 holds its own names for registers to a limit, and we hold their numbers to it.
+    fn limit(&self, limit: u16, class: RegClass) -> Result<OperandConstraint, Inexpressible> {
+        let bank = self.machine.banks()[class as usize];
+        if let Some(reg) = self.names.renumbered_across(self.machine, bank, limit) {
+            let register = self.machine[reg].name.to_string();
+            return Err(Inexpressible::Renumbered { limit, register });
+        }
+        Ok(OperandConstraint::Limit(limit.into()))
     }
 
     /// Fills the dump's tables of blocks, and marks their terminators.

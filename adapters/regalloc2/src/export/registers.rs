@@ -4,11 +4,26 @@
 
 use index_vec::{IndexVec, index_vec};
 use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
+use regproof_ir::syntax::NON_PREFERRED;
 use regproof_ir::{ClassId, Function, Machine, Reg, Unit};
 
 use super::inexpressible::Inexpressible;
 use crate::encoding::CLASSES;
 use crate::output::RegisterTable;
+
+/// Whether a machine was described from a dump, so that regalloc2's own numbers hold on it.
+pub(super) fn is_from_dump(machine: &Machine) -> bool {
+    machine.convention(NON_PREFERRED).is_some()
+}
+
+/// The registers that go in regalloc2's second tier, if the machine or the function says which.
+fn stated_second_tier<'a>(machine: &'a Machine, function: &Function) -> Option<&'a [Reg]> {
+    if let Some(convention) = machine.convention(NON_PREFERRED) {
+        return Some(&machine[convention].preserved);
+    }
+    let callee_saved = &machine[function.convention?].preserved;
+    if callee_saved.is_empty() { None } else { Some(callee_saved) }
+}
 
 /// regalloc2's name for each register that has one, both ways.
 pub(super) struct RegisterNames {
@@ -34,7 +49,7 @@ impl RegisterNames {
         if let Some(preg) = self.pregs[reg] {
             return Ok(preg);
         }
-        let number = self.free_number(machine[reg].number as usize, class);
+        let number = self.free_number(machine, reg, class);
         let preg = PReg::new(number.ok_or(Inexpressible::TooManyRegisters)?, class);
         self.pregs[reg] = Some(preg);
         self.registers[preg.index()] = Some(reg);
@@ -42,13 +57,27 @@ impl RegisterNames {
     }
 
     /// A register's own number if that is free, as `limit` needs, or else the highest that is.
-    fn free_number(&self, own_number: usize, class: RegClass) -> Option<usize> {
-        let is_free = |number: usize| self.registers[PReg::new(number, class).index()].is_none();
+    fn free_number(&self, machine: &Machine, reg: Reg, class: RegClass) -> Option<usize> {
+        let is_free = |number: usize| {
+            let preg = PReg::new(number, class);
+            // regalloc2 takes the last of its first class for no register at all. Only a dump that
+            // gave it that one may do so again.
+            self.registers[preg.index()].is_none()
+                && (preg != PReg::invalid() || is_from_dump(machine))
+        };
+        let own_number = machine[reg].number as usize;
         if own_number <= PReg::MAX && is_free(own_number) {
             return Some(own_number);
         }
-        // The very highest is regalloc2's invalid register.
-        (0..PReg::MAX).rev().find(|&number| is_free(number))
+        (0..PReg::MAX).rev().chain([PReg::MAX]).find(|&number| is_free(number))
+    }
+
+    /// A register of a bank whose name lies on the other side of a limit than its own number does.
+    pub fn renumbered_across(&self, machine: &Machine, bank: ClassId, limit: u16) -> Option<Reg> {
+        machine[bank].registers.iter().copied().find(|&reg| {
+            let is_below = machine[reg].number < limit.into();
+            self.pregs[reg].is_some_and(|preg| is_below != (preg.hw_enc() < usize::from(limit)))
+        })
     }
 
     /// Names the registers of the banks, and says what regalloc2 may do with each.
@@ -63,22 +92,18 @@ impl RegisterNames {
             scratch_by_class: [None; 3],
             fixed_stack_slots: Vec::new(),
         };
-        let callee_saved: &[Reg] = match function.convention {
-            Some(convention) => &machine[convention].preserved,
-            None => &[],
-        };
+        let second_tier = stated_second_tier(machine, function);
         for (&bank, class) in machine.banks().iter().zip(CLASSES) {
-            // regalloc2 knows two tiers, not an order. The second is for callee-saved registers or,
-            // if there are none, for all from the first whose number falls.
+            // regalloc2 knows two tiers, not an order. Unless the second is stated, it has all
+            // the registers from the first whose number falls.
             let mut previous_number = 0;
             let mut numbers_have_fallen = false;
             for &reg in &machine[bank].registers {
                 numbers_have_fallen |= machine[reg].number < previous_number;
                 previous_number = machine[reg].number;
-                let is_second_tier = if callee_saved.is_empty() {
-                    numbers_have_fallen
-                } else {
-                    callee_saved.contains(&reg)
+                let is_second_tier = match second_tier {
+                    Some(registers) => registers.contains(&reg),
+                    None => numbers_have_fallen,
                 };
                 let preg = self.name(machine, reg, class)?;
                 if is_second_tier {

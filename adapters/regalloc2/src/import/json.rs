@@ -3,8 +3,10 @@
 use regalloc2::Output;
 use regproof_ir::{Case, ReadError};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::dump::Dump;
+use crate::older::{Dump0_10, Dump0_14, RELEASES};
 
 /// The fields of regalloc2's `Output` that say where things are.
 #[derive(Deserialize)]
@@ -16,8 +18,8 @@ struct StoredOutput {
 }
 
 #[derive(Deserialize)]
-struct WithOutput {
-    function: Dump,
+struct WithOutput<D> {
+    function: D,
     output: Option<StoredOutput>,
 }
 
@@ -51,20 +53,43 @@ impl Dump {
     ) -> Option<Result<(Case, Option<String>), ReadError>> {
         let json = json.trim_start_matches('\u{feff}');
         let keys: Keys = serde_json::from_str(json).ok()?;
-        let read = match keys {
-            Keys { regproof: None, machine_env: Some(_), .. } => {
-                serde_json::from_str(json).map(|function| WithOutput { function, output: None })
-            }
-            Keys { regproof: None, machine: None, function: Some(_), .. } => {
-                serde_json::from_str(json)
-            }
+        let form = match keys {
+            Keys { regproof: None, machine_env: Some(_), .. } => Form::Alone,
+            Keys { regproof: None, machine: None, function: Some(_), .. } => Form::WithOutput,
             _ => return None,
         };
-        match read {
+        match read_any_release(json, form) {
             Ok(WithOutput { function, output }) => {
                 Some(function.to_case(file, output.map(Output::from).as_ref()))
             }
-            Err(error) => Some(Err(ReadError::new(file, error))),
+            Err(error) => Some(Err(ReadError::new(file, format_args!("{error}; {RELEASES}")))),
         }
+    }
+}
+
+/// What stands at the top of a file.
+#[derive(Clone, Copy)]
+enum Form {
+    Alone,
+    WithOutput,
+}
+
+fn read_any_release(json: &str, form: Form) -> serde_json::Result<WithOutput<Dump>> {
+    // The present layout would take the operands of 0.14 for wide ones, so it is tried last.
+    if let Ok(WithOutput { function, output }) = read::<Dump0_14>(json, form)
+        && function.fits_narrow_operands()
+    {
+        return Ok(WithOutput { function: function.upgrade(), output });
+    }
+    if let Ok(WithOutput { function, output }) = read::<Dump0_10>(json, form) {
+        return Ok(WithOutput { function: function.upgrade(), output });
+    }
+    read(json, form)
+}
+
+fn read<D: DeserializeOwned>(json: &str, form: Form) -> serde_json::Result<WithOutput<D>> {
+    match form {
+        Form::Alone => Ok(WithOutput { function: serde_json::from_str(json)?, output: None }),
+        Form::WithOutput => serde_json::from_str(json),
     }
 }

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use regalloc2::{OperandConstraint, Output, PReg, PRegSet};
-use regproof_ir::syntax::{self, Declaration, Shape};
+use regproof_ir::syntax::{self, Declaration, NON_PREFERRED, Shape};
 use regproof_ir::{Machine, ReadError};
 use smol_str::{SmolStr, ToSmolStr};
 
@@ -118,6 +118,13 @@ pub(super) fn describe_machine(
     if !is_empty(roles.scratch) {
         all.push(Declaration::Scratch { registers: names(roles.scratch) });
     }
+    let preferred: PRegSet = dump.machine_env.preferred_regs_by_class.iter().flatten().collect();
+    all.push(Declaration::Convention {
+        name: NON_PREFERRED.into(),
+        preserves: names(without(roles.allocatable, preferred)),
+        arguments: Vec::new(),
+        results: Vec::new(),
+    });
     Ok(syntax::Machine::new("regalloc2", all))
 }
 
