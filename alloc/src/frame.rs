@@ -2,6 +2,11 @@
 
 use regproof_ir::{Machine, Slot};
 
+use crate::refusal::Refusal;
+
+/// The largest frame. It leaves room in a `u32` for the sums of offsets and widths.
+const MAX_BYTES: u32 = 1 << 31;
+
 /// The part of a stack frame that has been handed out.
 #[derive(Clone, Copy, Default)]
 pub struct Frame {
@@ -10,10 +15,18 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Past the limit, slots overlap, and [`Frame::check_size`] fails.
     pub fn push_slot(&mut self, machine: &Machine, bytes: u32) -> Slot {
-        let offset = self.end.next_multiple_of(alignment(machine, bytes));
+        let offset = self.end.next_multiple_of(alignment(machine, bytes)).min(MAX_BYTES);
         self.end = offset + bytes;
         Slot { offset, bytes: bytes as u16 }
+    }
+
+    pub fn check_size(self) -> Result<(), Refusal> {
+        if self.end > MAX_BYTES {
+            return Err(Refusal::FrameTooLarge { limit: MAX_BYTES });
+        }
+        Ok(())
     }
 }
 
@@ -36,5 +49,15 @@ mod tests {
         let offsets = [4, 8, 4, 4].map(|bytes| frame.push_slot(&machine, bytes).offset);
         assert_eq!(offsets, [0, 8, 16, 20]);
         assert_eq!(frame.end, 24);
+    }
+
+    #[test]
+    fn a_frame_may_reach_its_limit_and_not_pass_it() {
+        let machine = testing::machine();
+        let mut frame = Frame { end: MAX_BYTES - 8 };
+        frame.push_slot(&machine, 8);
+        assert!(frame.check_size().is_ok());
+        frame.push_slot(&machine, 8);
+        assert!(frame.check_size().unwrap_err().to_string().contains("limit of 2147483648 bytes"));
     }
 }

@@ -21,11 +21,15 @@ use crate::{body, synthetic};
 pub enum Target {
     /// One machine.
     Machine(Arc<Machine>),
-    /// A small random machine for each case, perhaps with this many registers in each class.
+    /// A small random machine for each case, perhaps with this many registers in each class, up to 60.
     Synthetic(Option<u32>),
 }
 
 impl Target {
+    /// The most registers that a class of a synthetic machine can be asked to have.
+    #[doc(hidden)]
+    pub const MAX_SYNTHETIC_REGISTERS: u32 = synthetic::MAX_REGISTERS;
+
     /// The name that reports show.
     pub fn name(&self) -> &str {
         match self {

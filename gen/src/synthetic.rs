@@ -15,7 +15,7 @@ use crate::choices::{Choices, Topic};
 const CACHED_MACHINES: usize = 1024;
 
 /// The most registers of a file. Three such files, with their halves, fit in a set of units.
-const MAX_REGISTERS: u32 = 60;
+pub const MAX_REGISTERS: u32 = 60;
 
 /// The names in one register file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

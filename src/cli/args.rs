@@ -83,6 +83,7 @@ impl CaseArgs {
         cases.profile = self.profile;
         cases.insts = self.insts;
         cases.seed = self.seed;
+        cases.check_targets()?;
         Ok(cases)
     }
 

@@ -19,8 +19,9 @@ mod show;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use regproof_harness::{Contender, Error};
+use regproof_harness::{Contender, Error, Status};
 use regproof_ir::Machine;
+use regproof_process::address_space;
 
 use exit::BAD;
 
@@ -77,6 +78,9 @@ enum Command {
 /// Runs regproof's whole command line, with more allocators for `--allocator` to name. If there
 /// are any, they take the place of the default three.
 ///
+/// Under a limit on memory, such as `ulimit -v`, it also takes over the signals of a crash, and ends
+/// the process with a message and status 2 if memory runs out.
+///
 /// ```no_run
 /// # use regproof::allocators::Greedy as MyAllocator;
 /// fn main() -> std::process::ExitCode {
@@ -84,6 +88,7 @@ enum Command {
 /// }
 /// ```
 pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
+    address_space::guard_program();
     let own: Vec<Contender> = allocators.into_iter().collect();
     let outcome = match Cli::parse().command {
         Command::Run(run) => run.run(&own),
@@ -101,10 +106,19 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Schema => print::document(&regproof_process::protocol_schema()),
         Command::Completions { shell } => print_completions(shell),
     };
-    outcome.unwrap_or_else(|error| {
+    let status = outcome.unwrap_or_else(|error| {
         eprintln!("{error}");
         BAD.into()
-    })
+    });
+    // We can't tell why another program died, nor why a thread did not start.
+    if let Some(limit) = address_space::limit()
+        && status != exit::exit(Status::Clean)
+    {
+        eprintln!(
+            "note: memory is limited by `{limit}`, which can keep a thread, a command or a compiler from running"
+        );
+    }
+    status
 }
 
 fn print_machine(name: &str) -> Result<ExitCode, Error> {

@@ -12,6 +12,7 @@ use std::panic::{self, AssertUnwindSafe};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{self, ForkResult, Pid};
 
+use crate::address_space;
 use crate::process::OwnChild;
 
 /// Forks a child that runs `life`, and exits with status 1 when that fails. The child is in the
@@ -29,6 +30,7 @@ pub fn fork(group: Pid, life: impl FnOnce() -> io::Result<Infallible>) -> io::Re
         }
         ForkResult::Child => {
             let _ = panic::catch_unwind(AssertUnwindSafe(life));
+            address_space::exit_if_exhausted();
             // SAFETY: this ends the process without running the parent's exit handlers.
             unsafe { nix::libc::_exit(1) }
         }

@@ -12,6 +12,7 @@ use regproof_ir::{AllocError, Allocation, Allocator, Function, Machine};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::address_space;
 use crate::child::Ends;
 use crate::framing::{read_frame, to_frame};
 use crate::machine_file::MachineFile;
@@ -65,6 +66,7 @@ pub fn answer_requests<A: Allocator>(
 ) -> io::Result<Infallible> {
     unistd::dup2_stdout(&ends.log)?;
     unistd::dup2_stderr(&ends.log)?;
+    address_space::guard_process();
     let mut allocator = Catching::new(make);
     let mut machines = FxHashMap::default();
     let mut requests = BufReader::with_capacity(BUFFER_BYTES, ends.requests);

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use regproof_ir::backend::{Answer, Backend, Crash, Failure};
 use regproof_ir::{Allocation, Allocator, Case, Features};
 
+use crate::address_space;
 use crate::child::Child;
 use crate::fork_server::ForkServer;
 use crate::forked_allocator::{Reply, SentMachines, answer_requests};
@@ -42,6 +43,7 @@ impl Isolator {
     }
 
     fn new_server(&self) -> io::Result<Arc<ForkServer>> {
+        address_space::share_with_children();
         ForkServer::start(&|ends| answer_requests(ends, &self.make)).map(Arc::new)
     }
 }
@@ -96,6 +98,24 @@ impl Isolated {
     }
 
     fn allocate(&mut self, case: &Case) -> Result<Allocation, Failure> {
+        let exhausted_before = address_space::exhausted_children();
+        let result = self.ask_child(case);
+        // A child has the limit on memory that we have, and starts with all that we have mapped.
+        // So to reach that limit is no fault of its allocator.
+        if let Some(limit) = address_space::limit()
+            && let Err(failure @ (Failure::Crashed(_) | Failure::NotRun(_))) = &result
+        {
+            let could_not_fork = matches!(failure, Failure::NotRun(_));
+            if could_not_fork || address_space::exhausted_children() != exhausted_before {
+                address_space::exit_if_guarded();
+                return Err(Failure::NotRun(format!("out of memory under `{limit}`")));
+            }
+            address_space::exit_if_exhausted();
+        }
+        result
+    }
+
+    fn ask_child(&mut self, case: &Case) -> Result<Allocation, Failure> {
         // The child is put back only after a proper reply. Any other way out of here kills it.
         let mut running = match self.running.take() {
             Some(running) => running,

@@ -8,11 +8,13 @@
 //!
 //! | Modules | What they do |
 //! |---|---|
+//! | [`address_space`] | Tell our own lack of memory from a crash. |
 //! | `group`, `memory`, `process` | Keep a process from outliving us, weigh it, and learn how it ended. |
 //! | `framing`, `last_words`, `child` | Ask a process one thing, within its [`Limits`]. |
 //! | `fork`, `fork_server`, `forked_allocator`, `isolated` | Run a Rust allocator in such a process. |
 //! | `protocol`, `machine_tables`, `external`, `serve` | The `cmd:` protocol, and its two ends. |
 
+pub mod address_space;
 mod build_files;
 mod child;
 mod external;

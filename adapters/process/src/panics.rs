@@ -6,7 +6,10 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 
+use nix::errno::Errno;
 use regproof_ir::{AllocError, Allocation, Allocator, Function, Machine};
+
+use crate::address_space;
 
 thread_local! {
     static LAST_PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
@@ -30,6 +33,8 @@ impl<A: Allocator, F: Fn() -> A> Catching<A, F> {
         machine: &Machine,
         function: &Function,
     ) -> Result<Allocation, AllocError> {
+        // A refusal of memory that was overcome earlier must not excuse a panic on this function.
+        Errno::clear();
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
             // It is out of `self` while it runs, so that a panic drops it.
             let mut allocator = self.allocator.take().unwrap_or_else(&self.make);
@@ -48,6 +53,7 @@ impl<A: Allocator, F: Fn() -> A> Catching<A, F> {
 }
 
 fn note_panic(panic: &PanicHookInfo) {
+    address_space::exit_if_exhausted();
     // The process may not survive, and then these are its last words. `eprintln!` would give them
     // to a test runner's capture instead.
     let _ = io::stderr().write_all(format!("{panic}\n").as_bytes());

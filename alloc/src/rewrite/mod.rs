@@ -24,6 +24,7 @@ mod transfers;
 use regproof_ir::{AllocError, Allocation, Edit};
 
 use crate::assignment::Assignment;
+use crate::frame::Frame;
 use crate::problem::Problem;
 use occupancy::Occupancy;
 use parallel::{ParallelMove, Resolver};
@@ -46,9 +47,11 @@ pub fn rewrite(problem: &Problem, assignment: &Assignment) -> Result<Allocation,
     let in_memory = operands::locate_in_registers(places, &mut allocation);
     let transfer_ends = transfers.iter().flat_map(|transfer| [transfer.to, transfer.from]);
     let slots = Slots::new(problem, transfer_ends.chain(in_memory.iter().map(|it| it.place)));
+    slots.frame.check_size()?;
     operands::locate_in_memory(problem.function, &slots, &in_memory, &mut allocation);
 
     add_edits(problem, &occupancy, &slots, &transfers, remats, &mut allocation)?;
+    Frame { end: allocation.frame }.check_size()?;
     allocation.save_what_is_written(problem.machine, problem.function);
     Ok(allocation)
 }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::liveness::{Live, reads_from_before};
 
 /// The search gives up after trying this many registers.
-const BUDGET: u32 = 5_000;
+pub const BUDGET: u32 = 5_000;
 
 /// A register for each operand of a packet in order, or `None` for one in a slot.
 pub type Assignment = SmallVec<[Option<Reg>; 8]>;

@@ -12,14 +12,23 @@ use regproof_ir::{
     Reg, Rest, Slot, UnitSet, Value, Var,
 };
 
-use super::assign::{assign, zeroed_whole};
+use super::assign::{BUDGET, assign, zeroed_whole};
 use super::liveness::{Live, physical_liveness, reads_from_before};
-use super::spiller::{Spiller, Transfer};
+use super::spiller::{MAX_FRAME_BYTES, Spiller, Transfer};
 
 /// No witness was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("found no way to meet the constraints of instruction {}, as it is written", .0.index())]
-pub struct Unallocatable(pub InstId);
+pub enum Unallocatable {
+    /// The search for this instruction's registers ended without any.
+    #[error(
+        "found no way to meet the constraints of instruction {}, as it is written, in up to {BUDGET} tries",
+        .0.index()
+    )]
+    Inst(InstId),
+    /// There are too many values for each to have a slot.
+    #[error("can't give each value a slot within its limit of {MAX_FRAME_BYTES} bytes")]
+    Frame,
+}
 
 /// The spill-everything allocation of a valid function.
 pub fn witness(machine: &Machine, function: &Function) -> Result<Allocation, Unallocatable> {
@@ -33,15 +42,18 @@ pub fn witness(machine: &Machine, function: &Function) -> Result<Allocation, Una
             } else {
                 witness.allocate_packet(id, packet, &live[first])
             };
-            done.ok_or(Unallocatable(first))?;
+            done.ok_or(Unallocatable::Inst(first))?;
         }
         let terminator = block.terminator();
         for (index, edge) in (0..).zip(&block.succs) {
             let done = witness.pass_args(Point::Edge(id, index), edge, live[terminator].after);
-            done.ok_or(Unallocatable(terminator))?;
+            done.ok_or(Unallocatable::Inst(terminator))?;
         }
     }
     let mut allocation = witness.spiller.allocation;
+    if allocation.frame > MAX_FRAME_BYTES {
+        return Err(Unallocatable::Frame);
+    }
     allocation.save_what_is_written(machine, function);
     Ok(allocation)
 }

@@ -8,6 +8,9 @@ use regproof_ir::{Allocation, ClassId, Edit, Location, Machine, Move, Point, Reg
 /// What a transfer between two places in memory counts as needing: more than any other.
 const MOST_HELPERS: usize = 3;
 
+/// Past this size of frame slots overlap, so that no offset overflows, and there is no witness.
+pub const MAX_FRAME_BYTES: u32 = 1 << 31;
+
 #[derive(Clone, Copy)]
 pub struct Transfer {
     pub to: Location,
@@ -40,7 +43,7 @@ impl<'a> Spiller<'a> {
     }
 
     pub fn new_slot(&mut self, bytes: u32) -> Slot {
-        let offset = self.allocation.frame.next_multiple_of(self.align);
+        let offset = self.allocation.frame.next_multiple_of(self.align).min(MAX_FRAME_BYTES);
         self.allocation.frame = offset + bytes;
         Slot { offset, bytes: bytes as u16 }
     }

@@ -59,7 +59,7 @@ fn a_pair_needs_neighbours_and_not_just_two_free_registers() {
     let hopeless = with_fixed("r3");
     assert_eq!(assignment(&hopeless, 0), None);
     let refusal = witness(&hopeless.machine, &hopeless.function).unwrap_err();
-    assert_eq!(refusal, Unallocatable(InstId::new(0)));
+    assert_eq!(refusal, Unallocatable::Inst(InstId::new(0)));
 }
 
 #[test]

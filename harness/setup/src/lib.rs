@@ -14,5 +14,5 @@ mod starter;
 
 pub use contender::{Contender, Nature};
 pub use error::Error;
-pub use regproof_process::Limits;
+pub use regproof_process::{Limits, address_space};
 pub use starter::{Options, Starter, referee, start_fork_servers};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use regproof_ir::backend::{Allocated, Answer, Backend, Failure, Refusal};
 use regproof_ir::{Case, Features};
 pub use regproof_optimum::{DEFAULT_RESOURCE_LIMIT, MODEL, Obstacle, Optimum};
+use regproof_process::address_space;
 
 use crate::contract::KernelContract;
 
@@ -31,8 +32,9 @@ impl Search {
         let is_stopped = || self.stop.load(Ordering::Relaxed);
         let Case { machine, function, .. } = case;
         let contract = KernelContract::new(machine, function);
-        let optimum =
-            regproof_optimum::solve(machine, function, &contract, self.limit, &is_stopped);
+        let optimum = address_space::unless_refused(|| {
+            regproof_optimum::solve(machine, function, &contract, self.limit, &is_stopped)
+        });
         (optimum, start.elapsed())
     }
 }

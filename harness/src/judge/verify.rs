@@ -2,7 +2,7 @@
 
 use regproof_ir::{Allocation, Case, Machine, Rule, Verdict};
 use regproof_oracle::{Outcome, Subject, Valid, checker, exec, interp, smt};
-use regproof_setup::Error;
+use regproof_setup::{Error, address_space};
 
 use super::combine::combine;
 use super::judgement::Judgement;
@@ -90,7 +90,9 @@ impl Judge {
     fn ask(&self, oracle: Oracle, subject: &Subject, ran: Option<&Outcome>) -> Outcome {
         match (oracle, ran) {
             (Oracle::Checker, _) => checker::check(subject),
-            (Oracle::Smt, _) => smt::check(subject, self.smt_limit),
+            (Oracle::Smt, _) => {
+                address_space::unless_refused(|| smt::check(subject, self.smt_limit))
+            }
             (Oracle::Interp, _) => interp::explore(subject, WALKS),
             (Oracle::Exec, Some(outcome)) => outcome.clone(),
             (Oracle::Exec, None) => exec::run(&[subject]).remove(0),

@@ -16,8 +16,6 @@ use super::graph::{Graph, NodeId};
 use super::invariant::{Equality, Invariant, Term};
 use super::summary::Summary;
 
-pub const MAX_INVARIANTS: usize = 4_000_000;
-
 /// The invariants of each node. The start has none.
 pub type Invariants = IndexVec<NodeId, Vec<Invariant>>;
 
@@ -25,13 +23,14 @@ pub enum Guess {
     Invariants(Invariants),
     /// A path, from the start, on which some demand is not met.
     Suspect(Vec<NodeId>),
-    /// There would be more than [`MAX_INVARIANTS`].
+    /// There would be more than the limit.
     TooMany,
 }
 
-pub fn guess(graph: &Graph) -> Guess {
+/// Gives up once there are more than `limit` invariants.
+pub fn guess(graph: &Graph, limit: usize) -> Guess {
     let mut search = Search::default();
-    if let Err(unmet) = search.run(graph) {
+    if let Err(unmet) = search.run(graph, limit) {
         // The causes lead from the node where the demand fails to the read that made it.
         let mut path = graph.way_to(unmet.node);
         let mut cause = unmet.cause;
@@ -41,7 +40,7 @@ pub fn guess(graph: &Graph) -> Guess {
         }
         return Guess::Suspect(path);
     }
-    if search.demands.len() > MAX_INVARIANTS {
+    if search.demands.len() > limit {
         return Guess::TooMany;
     }
     search.spread_where_defined();
@@ -119,7 +118,7 @@ struct Search {
 }
 
 impl Search {
-    fn run(&mut self, graph: &Graph) -> Result<(), Unmet> {
+    fn run(&mut self, graph: &Graph, limit: usize) -> Result<(), Unmet> {
         let mut summaries: IndexVec<NodeId, Summary> = IndexVec::with_capacity(graph.nodes.len());
         let mut found = Vec::new();
         for (id, node) in graph.nodes.iter_enumerated() {
@@ -129,7 +128,7 @@ impl Search {
             }
         }
         let mut next = 0;
-        while next < self.demands.len() && self.demands.len() <= MAX_INVARIANTS {
+        while next < self.demands.len() && self.demands.len() <= limit {
             let Demand { node, invariant, .. } = self.demands[next];
             for &pred in &graph.nodes[node].preds {
                 summaries[pred].carry_back(invariant.equality, &mut found);

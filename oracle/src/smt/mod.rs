@@ -38,7 +38,7 @@ mod tests;
 
 use encode::{Encoder, Query};
 use graph::{Graph, NodeId};
-use guess::{Guess, Invariants, MAX_INVARIANTS};
+use guess::{Guess, Invariants};
 use regproof_ir::Path;
 use regproof_kernel::{Outcome, Subject, interp};
 use solver::Answer;
@@ -49,6 +49,9 @@ pub const DEFAULT_RESOURCE_LIMIT: u32 = 200_000_000;
 
 /// The most instructions that this oracle takes on.
 pub const MAX_INSTS: usize = 200_000;
+
+/// The most invariants in a proof. There is about one for each value that is live into each block.
+const MAX_INVARIANTS: usize = 4_000_000;
 
 /// The proof goes to Z3 in queries of about this many goals. Each query has a fixed cost, and the
 /// resource limit is for one query, so they should be neither tiny nor huge.
@@ -62,7 +65,7 @@ pub fn check(subject: &Subject, resource_limit: u32) -> Outcome {
         ));
     }
     let graph = Graph::new(subject);
-    match guess::guess(&graph) {
+    match guess::guess(&graph, MAX_INVARIANTS) {
         Guess::Invariants(invariants) => prove(&graph, &invariants, resource_limit),
         Guess::Suspect(path) => refute(subject, &graph, &path, resource_limit),
         Guess::TooMany => Outcome::Unknown(format!(

@@ -7,7 +7,7 @@ use super::bits::{Bits, align};
 use super::graph::{Graph, NodeId};
 use super::guess::{Guess, Invariants, guess};
 use super::invariant::{Invariant, Term};
-use super::{DEFAULT_RESOURCE_LIMIT, prove};
+use super::{DEFAULT_RESOURCE_LIMIT, MAX_INVARIANTS, prove};
 
 /// `v0` stays in `rax` round a loop, unless `attributes` destroy it there.
 fn looping(attributes: &str) -> String {
@@ -31,7 +31,9 @@ fn graph_of(body: &str) -> Graph {
 }
 
 fn invariants_of(graph: &Graph) -> Invariants {
-    let Guess::Invariants(invariants) = guess(graph) else { panic!("no invariants were found") };
+    let Guess::Invariants(invariants) = guess(graph, MAX_INVARIANTS) else {
+        panic!("no invariants were found")
+    };
     invariants
 }
 
@@ -68,7 +70,9 @@ fn a_loop_is_proved_with_its_invariant_and_not_without() {
 #[test]
 fn a_value_lost_in_a_loop_is_suspected_on_the_second_trip() {
     let graph = graph_of(&looping("[clobbers(rax)]"));
-    let Guess::Suspect(path) = guess(&graph) else { panic!("nothing is suspected") };
+    let Guess::Suspect(path) = guess(&graph, MAX_INVARIANTS) else {
+        panic!("nothing is suspected")
+    };
     let choices: Vec<u32> = path.iter().filter_map(|&node| graph.nodes[node].choice).collect();
     assert_eq!(choices, [0, 0]);
 }
@@ -116,4 +120,12 @@ fn a_value_that_one_path_leaves_undefined_is_excused_there() {
     let invariants = invariants_of(&graph);
     assert!(invariants.iter().flatten().any(|invariant| invariant.where_defined));
     assert!(is_proved(&graph, &invariants));
+}
+
+#[test]
+fn a_guess_may_reach_its_limit_and_not_pass_it() {
+    let graph = graph_of(&looping(""));
+    let needed = invariants_of(&graph).iter().map(Vec::len).sum();
+    assert!(matches!(guess(&graph, needed), Guess::Invariants(_)));
+    assert!(matches!(guess(&graph, needed - 1), Guess::TooMany));
 }

@@ -25,6 +25,9 @@ const BAD_CODE: &str = "*** Bad machine code: ";
 /// What an allocator says when it gives up.
 const OUT_OF_REGISTERS: [&str; 2] = ["ran out of registers", "requires more registers"];
 
+/// What LLVM and the C++ library say when they are refused memory, as under `ulimit -v`.
+const OUT_OF_MEMORY: [&str; 2] = ["LLVM ERROR: out of memory", "std::bad_alloc"];
+
 /// A pass that runs after all that can be verified.
 const LATE_PASS: &str = "-funclet-layout";
 
@@ -51,6 +54,9 @@ impl Stderr {
     pub fn failure(&self, status: ExitStatus, limit: Duration) -> Failed {
         if status.signal() == Some(SIGXCPU) {
             return Failed::TimedOut(limit);
+        }
+        if OUT_OF_MEMORY.iter().any(|words| self.0.contains(words)) {
+            return Failed::NotRun("llc ran out of memory".into());
         }
         if OUT_OF_REGISTERS.iter().any(|words| self.0.contains(words)) {
             return Failed::OutOfRegisters;
@@ -214,6 +220,13 @@ Stack dump:
         let gives_up = "error: ran out of registers during register allocation in function 'f3'";
         assert_eq!(failure(gives_up, EXIT_1), Failed::OutOfRegisters);
         assert_eq!(Stderr(gives_up.into()).function(), Some("f3"));
+    }
+
+    #[test]
+    fn a_lack_of_memory_is_no_crash() {
+        let report =
+            format!("LLVM ERROR: out of memory\nAllocation failed\n{}", segfault("f", "1"));
+        assert_eq!(failure(&report, SIGABRT), Failed::NotRun("llc ran out of memory".into()));
     }
 
     #[test]

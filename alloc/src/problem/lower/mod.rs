@@ -135,11 +135,7 @@ fn precolor_all(
     clobbered: &UnitSet,
 ) -> Result<(), AllocError> {
     let machine = lowering.problem.machine;
-    let Some(registers) = precolor::solve(lowering.problem, lowering.step, operands, clobbered)
-    else {
-        let inst = lowering.problem.layout.steps[lowering.step].start;
-        return Err(Refusal::Unsatisfiable(inst).into());
-    };
+    let registers = precolor::solve(lowering.problem, lowering.step, operands, clobbered)?;
     // These slots are in use for one step only, so every step starts at the same offset.
     let mut frame = Frame::default();
     for (operand, register) in operands.iter().zip(registers) {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::operand::{Obstacles, StepOperand, is_loaded, same_bits};
 use crate::point::Step;
 use crate::problem::model::Problem;
+use crate::refusal::Refusal;
 use crate::union_find::UnionFind;
 
 /// The search gives up after trying this many registers.
@@ -36,14 +37,18 @@ pub fn solve(
     step: Step,
     operands: &[StepOperand],
     clobbered: &UnitSet,
-) -> Option<Vec<Option<Reg>>> {
+) -> Result<Vec<Option<Reg>>, Refusal> {
+    let inst = problem.layout.steps[step].start;
     let groups = groups(problem, operands, &Obstacles::new(problem, step, clobbered));
     if !groups.iter().all(|group| agrees_on_input(group, operands)) {
-        return None;
+        return Err(Refusal::Unsatisfiable(inst));
     }
     let mut search = Search { machine: problem.machine, operands, groups, budget: BUDGET };
     if !search.place_the_rest() {
-        return None;
+        if search.budget == 0 {
+            return Err(Refusal::SearchTooLong { inst, tries: BUDGET });
+        }
+        return Err(Refusal::Unsatisfiable(inst));
     }
     let mut registers = vec![None; operands.len()];
     for group in 0..search.groups.len() {
@@ -55,7 +60,7 @@ pub fn solve(
             registers[member] = search.groups[group].chosen;
         }
     }
-    Some(registers)
+    Ok(registers)
 }
 
 /// Groups the two ends of each tie, a `new` use with its producer, and defs of one value whose
