@@ -60,9 +60,13 @@ fn a_regalloc2_finding_fails_as_a_dump_and_as_json_too() {
         sandbox.run("check {} --allocator greedy", &[file]).exits(0);
     }
     let dump = std::fs::read(sandbox.path("small.bin")).unwrap();
-    for length in 0..dump.len() {
+    // Less its last table, which is a count and a flag for its one block, it is a dump of 0.15.2.
+    let as_of_0_15_2 = dump.len() - size_of::<u64>() - 1;
+    sandbox.write("older.bin", &dump[..as_of_0_15_2]);
+    sandbox.run("check older.bin --allocator regalloc2-fast", &[]).exits(1).says("wrong");
+    for length in (0..dump.len()).filter(|&length| length != as_of_0_15_2) {
         sandbox.write(&format!("cut/{length}.bin"), &dump[..length]);
     }
     let errors = &sandbox.run("check cut --json", &[]).exits(2).json()["errors"];
-    assert_eq!(errors.as_array().unwrap().len(), dump.len());
+    assert_eq!(errors.as_array().unwrap().len(), dump.len() - 1);
 }
