@@ -70,10 +70,13 @@ def say(message: dict) -> None:
 def main() -> None:
     sys.stdin.readline()
     features = ["control-flow", "critical-edges", "block-params"]
-    say({"protocol": 1, "name": "spill-all", "features": features})
+    say({"protocol": 1, "name": "spill-all", "features": features, "machine_once": True})
+    machines = {}
     for line in sys.stdin:
         request = json.loads(line)
-        say({"id": request["id"], "allocation": allocate(request["machine"], request["function"])})
+        machines.pop(request.get("forget_machine"), None)
+        machine = machines.setdefault(request["machine_id"], request.get("machine"))
+        say({"id": request["id"], "allocation": allocate(machine, request["function"])})
 
 
 if __name__ == "__main__":

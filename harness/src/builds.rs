@@ -2,11 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::Fingerprint;
+use crate::runner::Runner;
+
+/// What stands for the file's name in the entry of a build that an allocator states. No file has it.
+const STATED: &str = "/stated";
+
+/// What only one of two builds has.
+pub(crate) enum Difference<'a> {
+    File(&'a str),
+    Stated,
+}
 
 /// The files that an allocator runs from, each under the hash of its bytes. Paths differ from one
 /// checkout to the next, so only a file's name is kept, and only for messages.
@@ -17,11 +26,18 @@ use crate::fingerprint::Fingerprint;
 pub(crate) struct Build(BTreeMap<Fingerprint, String>);
 
 impl Build {
-    /// A file that can't be read is left out.
-    pub fn of(mut files: Vec<PathBuf>) -> Self {
+    /// A file that can't be read is left out. A stated build counts as one more file.
+    pub fn of<'a>(runners: impl IntoIterator<Item = &'a mut Runner>) -> Self {
+        let mut build = Self::default();
+        let mut files = Vec::new();
+        for runner in runners {
+            files.extend(runner.files());
+            if let Some(stated) = runner.stated_build() {
+                build.0.insert(Fingerprint::of(&[&stated]), STATED.into());
+            }
+        }
         files.sort_unstable();
         files.dedup();
-        let mut build = Self::default();
         for path in files {
             if let Ok(hash) = File::open(&path).and_then(Fingerprint::of_file) {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -31,13 +47,15 @@ impl Build {
         build
     }
 
-    /// The name of a file that only one of the two has.
-    pub fn difference<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+    pub fn difference<'a>(&'a self, other: &'a Self) -> Option<Difference<'a>> {
         let only_in = |one: &'a Self, other: &Self| {
             let extra = one.0.iter().find(|(hash, _)| !other.0.contains_key(hash));
             extra.map(|(_, name)| name.as_str())
         };
-        only_in(self, other).or_else(|| only_in(other, self))
+        match only_in(self, other).or_else(|| only_in(other, self))? {
+            STATED => Some(Difference::Stated),
+            name => Some(Difference::File(name)),
+        }
     }
 
     /// Whether both are known, and have the same files.

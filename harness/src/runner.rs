@@ -58,6 +58,10 @@ impl Runner {
         self.backend.files()
     }
 
+    pub fn stated_build(&self) -> Option<String> {
+        self.backend.stated_build()
+    }
+
     /// Runs it on a valid case, and gives the judgement and the backend's own time.
     pub fn attempt(&mut self, judge: &Judge, case: &Case) -> (Judgement, Duration) {
         let (mut answer, ran) = match self.take_ready(case) {

@@ -113,11 +113,11 @@ impl<'a> Worker<'a> {
     /// The files of all the allocators and of the reference.
     pub fn build(&mut self) -> Build {
         let reference = self.reference.as_mut().map(|reference| &mut reference.runner);
-        Build::of(self.allocators.iter_mut().chain(reference).flat_map(Runner::files).collect())
+        Build::of(self.allocators.iter_mut().chain(reference))
     }
 
     pub fn build_of(&mut self, which: usize) -> Build {
-        Build::of(self.allocators[which].files())
+        Build::of([&mut self.allocators[which]])
     }
 
     /// The name by which `expect` lines know an allocator.

@@ -31,6 +31,11 @@ pub trait Backend {
         std::env::current_exe().into_iter().collect()
     }
 
+    /// What it says its build is, for a change that shows in none of those files.
+    fn stated_build(&self) -> Option<String> {
+        None
+    }
+
     /// The case under any limits that the backend has and the machine has not. To give up on a
     /// case is a finding only if this one has an allocation too.
     fn narrow(&self, _case: &Case) -> Option<Narrowed> {

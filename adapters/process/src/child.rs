@@ -5,22 +5,21 @@
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::unistd::Pid;
 use regproof_ir::backend::{Crash, End, Failure};
 use smallvec::SmallVec;
 
+use crate::family::Family;
+use crate::fork_server::{Ends, ForkServer, ServedChild};
 use crate::framing::Framing;
 use crate::group::Group;
 use crate::last_words::LastWords;
 use crate::memory;
-use crate::process::{OwnChild, Process};
 
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
@@ -34,18 +33,21 @@ const TICK: Duration = Duration::from_millis(100);
 const TIME_TO_END: Duration = Duration::from_secs(1);
 const PAUSE_WHILE_ENDING: Duration = Duration::from_millis(1);
 
-/// The child's ends of its three pipes.
-pub struct Ends {
-    pub requests: PipeReader,
-    pub replies: PipeWriter,
-    /// For all else that it prints.
-    pub log: PipeWriter,
+/// What a child holds that it did not take itself.
+#[derive(Clone, Copy)]
+pub enum Inheritance {
+    /// It goes on as a copy of our process.
+    OurMemory,
+    /// It becomes another program.
+    Nothing,
 }
 
 /// A running child. Dropping this kills it, and all that it has started.
 pub struct Child {
-    group: Group,
-    process: Box<dyn Process>,
+    _group: Group,
+    process: ServedChild,
+    /// The keeper's descendants.
+    family: Family,
     requests: PipeWriter,
     replies: PipeReader,
     /// Until the child closes it.
@@ -58,10 +60,10 @@ pub struct Child {
 }
 
 impl Child {
-    /// `launch` starts the process, which must be in the given group by the time that it returns.
-    pub fn start<P: Process + 'static>(
+    pub fn start(
+        server: &Arc<ForkServer>,
+        inheritance: Inheritance,
         max_memory: u64,
-        launch: impl FnOnce(Pid, Ends) -> io::Result<P>,
     ) -> io::Result<Self> {
         let group = Group::new()?;
         let (their_requests, requests) = io::pipe()?;
@@ -71,32 +73,22 @@ impl Child {
             fcntl(ours, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
         let ends = Ends { requests: their_requests, replies: their_replies, log: their_log };
-        let process = launch(group.id(), ends)?;
+        let process = server.fork(group.id(), ends)?;
+        let inherited_memory = match inheritance {
+            Inheritance::OurMemory => memory::held_by(process.keeper.child()),
+            Inheritance::Nothing => 0,
+        };
         Ok(Self {
-            group,
-            inherited_memory: memory::held_by(process.id()),
-            process: Box::new(process),
+            _group: group,
+            inherited_memory,
+            family: Family::of(process.keeper_id()),
+            process,
             requests,
             replies,
             log: Some(log),
             last_words: LastWords::default(),
             max_memory,
             last_weighed: Instant::now(),
-        })
-    }
-
-    /// Starts a shell command, with the three pipes as its standard streams.
-    pub fn shell(command: &str, max_memory: u64) -> io::Result<Self> {
-        Self::start(max_memory, |group, ends| {
-            let shell = Command::new("sh")
-                // A run may meet thousands of crashes, and must not leave a core file for each.
-                .args(["-c", &format!("ulimit -c 0; {command}")])
-                .process_group(group.as_raw())
-                .stdin(ends.requests)
-                .stdout(ends.replies)
-                .stderr(ends.log)
-                .spawn()?;
-            Ok(OwnChild::new(Pid::from_raw(shell.id() as i32)))
         })
     }
 
@@ -131,7 +123,7 @@ impl Child {
             }
             if start.elapsed() > timeout {
                 // It may be dead all the same, if a process that it left behind holds the pipe open.
-                return Err(match self.process.exit() {
+                return Err(match self.process.keeper.exit() {
                     Some(exit) => self.died(exit.into()),
                     None => Failure::TimedOut(timeout),
                 });
@@ -141,8 +133,8 @@ impl Child {
     }
 
     /// The child, and whatever it has started.
-    pub fn processes(&self) -> impl Iterator<Item = i32> {
-        memory::members(self.group.id()).map(|pid| pid.as_raw())
+    pub fn processes(&mut self) -> impl Iterator<Item = i32> {
+        self.family.members().into_iter().map(|pid| pid.as_raw())
     }
 
     /// Writes what the pipe has room for, and gives the rest.
@@ -190,14 +182,14 @@ impl Child {
         self.last_words.push(&printed);
     }
 
-    /// Weighs the group at most once a tick, as that takes a walk through all processes.
+    /// Weighs the family at most once a tick, as that takes a walk through all processes.
     fn check_memory(&mut self) -> Result<(), Crash> {
         if self.last_weighed.elapsed() < TICK {
             return Ok(());
         }
         self.last_weighed = Instant::now();
-        let taken = memory::held_by_group(self.group.id()).saturating_sub(self.inherited_memory);
-        if taken > self.max_memory {
+        let held: u64 = self.family.members().into_iter().map(memory::held_by).sum();
+        if held.saturating_sub(self.inherited_memory) > self.max_memory {
             return Err(Crash::Memory(self.max_memory));
         }
         Ok(())
@@ -208,7 +200,7 @@ impl Child {
     fn wait_for_end(&mut self) -> End {
         // Pauses are counted, and not the clock, so that a stall of ours does not use up its time.
         for _ in 0..TIME_TO_END.as_millis() / PAUSE_WHILE_ENDING.as_millis() {
-            if let Some(exit) = self.process.exit() {
+            if let Some(exit) = self.process.keeper.exit() {
                 return exit.into();
             }
             self.read_log();
@@ -247,12 +239,13 @@ fn is_transient(error: &io::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shell::Shell;
 
     /// Long enough for no test to reach it.
     const AMPLE: Duration = Duration::from_secs(600);
 
     fn shell(command: &str) -> Child {
-        Child::shell(command, u64::MAX).unwrap()
+        Shell::new(command).unwrap().start(u64::MAX).unwrap()
     }
 
     /// How the child dies when it is sent a line, and its last words.

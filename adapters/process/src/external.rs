@@ -16,9 +16,11 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::child::Child;
 use crate::framing::{Framing, to_line};
+use crate::kept_machines::{KeptMachines, Mention};
 use crate::limits::Limits;
 use crate::machine_tables::MachineTables;
 use crate::protocol::{Answer, Capabilities, Hello, Reply, Request, VERSION};
+use crate::shell::Shell;
 
 /// A run on synthetic machines has a new one for each case, so they can't all be kept.
 const KEPT_MACHINES: usize = 16;
@@ -36,8 +38,8 @@ pub struct StartError {
 
 #[derive(Clone, Debug, thiserror::Error)]
 enum StartCause {
-    #[error("{0}")]
-    NoShell(Arc<io::Error>),
+    #[error("can't fork: {0}")]
+    NoProcess(Arc<io::Error>),
     #[error("{0}")]
     NoAnswer(Box<Failure>),
     #[error("it speaks version {0} of the protocol, and this release speaks version {VERSION}")]
@@ -53,24 +55,35 @@ pub struct External {
     capabilities: Capabilities,
     features: Features,
     /// Unless it has just misbehaved.
-    child: Option<Child>,
+    running: Option<Running>,
+    shell: Shell,
     last_request_id: u64,
-    /// The JSON of each machine, by its id. Every request repeats it.
+    /// The JSON of each machine, by its id. Unless the command keeps it, every request repeats it.
     machines: FxHashMap<u64, Box<RawValue>>,
+}
+
+/// One process of the command. What it was sent ends with it.
+struct Running {
+    child: Child,
+    /// If it has offered to keep them.
+    machines: Option<KeptMachines>,
 }
 
 impl External {
     /// Starts `command` with `sh -c`, and asks what it supports.
     pub fn start(command: &str, limits: Limits) -> Result<Self, StartError> {
         let failed = |cause| StartError { command: command.into(), cause };
-        let (child, capabilities) = shake_hands(command, limits).map_err(failed)?;
+        let shell =
+            Shell::new(command).map_err(|error| failed(StartCause::NoProcess(error.into())))?;
+        let (running, capabilities) = shake_hands(&shell, limits).map_err(failed)?;
         let features = parse_features(&capabilities.features).map_err(failed)?;
         Ok(Self {
             command: command.into(),
             limits,
             capabilities,
             features,
-            child: Some(child),
+            running: Some(running),
+            shell,
             last_request_id: 0,
             machines: FxHashMap::default(),
         })
@@ -78,29 +91,46 @@ impl External {
 
     fn allocate(&mut self, case: &Case) -> Result<Allocation, Failure> {
         // The child is put back only after a proper reply. Any other way out of here kills it.
-        let mut child = match self.child.take() {
-            Some(child) => child,
+        let mut running = match self.running.take() {
+            Some(running) => running,
             None => self.start_again()?,
         };
         let timeout = self.limits.time_for(&case.function);
-        self.last_request_id += 1;
-        let request = Request {
-            id: self.last_request_id,
-            machine: self.tables_of(&case.machine),
-            function: syntax::Function::describe(&case.machine, &case.function, true),
-        };
-        let reply: Reply = ask(&mut child, &request, timeout)?;
+        let mention = running.machines.as_mut().map(|kept| kept.mention(&case.machine));
+        let request = self.next_request(case, mention);
+        let reply: Reply = ask(&mut running.child, &request, timeout)?;
         if reply.id != request.id {
             let how = "its reply has the id of another request";
             return Err(Crash::BrokeProtocol(how.into()).into());
         }
-        self.child = Some(child);
+        self.running = Some(running);
         self.read_answer(reply.answer, case)
     }
 
-    fn start_again(&self) -> Result<Child, Failure> {
-        match shake_hands(&self.command, self.limits) {
-            Ok((child, _)) => Ok(child),
+    fn next_request(&mut self, case: &Case, mention: Option<Mention>) -> Request<&RawValue> {
+        self.last_request_id += 1;
+        let mut request = Request {
+            id: self.last_request_id,
+            machine_id: None,
+            machine: None,
+            forget_machine: None,
+            function: syntax::Function::describe(&case.machine, &case.function, true),
+        };
+        match mention {
+            None => request.machine = Some(self.tables_of(&case.machine)),
+            Some(Mention::Known { id }) => request.machine_id = Some(id),
+            Some(Mention::New { id, forget }) => {
+                request.machine_id = Some(id);
+                request.machine = Some(self.tables_of(&case.machine));
+                request.forget_machine = forget;
+            }
+        }
+        request
+    }
+
+    fn start_again(&self) -> Result<Running, Failure> {
+        match shake_hands(&self.shell, self.limits) {
+            Ok((running, _)) => Ok(running),
             Err(cause) => {
                 let error = StartError { command: self.command.clone(), cause };
                 Err(Failure::NotRun(error.to_string()))
@@ -147,7 +177,12 @@ impl Backend for External {
     }
 
     fn files(&mut self) -> Vec<std::path::PathBuf> {
-        crate::build_files::of(&self.command, self.child.iter().flat_map(Child::processes))
+        let processes = self.running.iter_mut().flat_map(|running| running.child.processes());
+        crate::build_files::of(&self.command, processes)
+    }
+
+    fn stated_build(&self) -> Option<String> {
+        self.capabilities.build.as_ref().map(ToString::to_string)
     }
 
     fn answer(&mut self, cases: &[&Case]) -> Vec<backend::Answer> {
@@ -156,16 +191,17 @@ impl Backend for External {
 }
 
 /// Starts the command, and exchanges the first lines with it.
-fn shake_hands(command: &str, limits: Limits) -> Result<(Child, Capabilities), StartCause> {
+fn shake_hands(shell: &Shell, limits: Limits) -> Result<(Running, Capabilities), StartCause> {
     let mut child =
-        Child::shell(command, limits.memory).map_err(|error| StartCause::NoShell(error.into()))?;
+        shell.start(limits.memory).map_err(|error| StartCause::NoProcess(error.into()))?;
     let hello = Hello { protocol: VERSION };
     let capabilities: Capabilities = ask(&mut child, &hello, limits.time_to_start())
         .map_err(|failure| StartCause::NoAnswer(failure.into()))?;
     if capabilities.protocol != VERSION {
         return Err(StartCause::Version(capabilities.protocol));
     }
-    Ok((child, capabilities))
+    let machines = if capabilities.machine_once { Some(KeptMachines::default()) } else { None };
+    Ok((Running { child, machines }, capabilities))
 }
 
 fn parse_features(names: &[String]) -> Result<Features, StartCause> {

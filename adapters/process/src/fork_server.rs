@@ -6,17 +6,18 @@
 //! then.
 //!
 //! ```text
-//! us ─┬─ fork server ─┬─ child for worker 1
-//!     │               └─ child for worker 2
+//! us ─┬─ fork server ─┬─ keeper ── child for worker 1
+//!     │               └─ keeper ── child for worker 2
 //!     └─ three watchdogs: one for the server, and one for each child
 //! ```
 //!
 //! The server runs none of the code under test, and is on the path of no request: a worker makes a
 //! child's pipes, sends the child's ends over the server's socket, and from then on talks to the
-//! child itself.
+//! child and its [keeper](crate::keeper) itself.
 
 use std::convert::Infallible;
-use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic;
@@ -30,14 +31,22 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::child::Ends;
-use crate::fork::{detach, fork};
+use crate::fork::{OWN_GROUP, detach, fork};
 use crate::framing::{read_frame, to_frame};
 use crate::group::Group;
-use crate::process::{Exit, OwnChild, Process};
+use crate::keeper::{Keeper, keep};
+use crate::process::OwnChild;
 
 /// The stack of the thread that forks the server, and so of every child.
 const STACK_BYTES: usize = 16 << 20;
+
+/// The child's ends of its three pipes.
+pub struct Ends {
+    pub requests: PipeReader,
+    pub replies: PipeWriter,
+    /// For all else that it prints.
+    pub log: PipeWriter,
+}
 
 /// What each child does with its pipes, until that fails.
 pub type Life<'a> = dyn Fn(Ends) -> io::Result<Infallible> + Sync + 'a;
@@ -45,13 +54,12 @@ pub type Life<'a> = dyn Fn(Ends) -> io::Result<Infallible> + Sync + 'a;
 /// What a server is asked. Each request gets one frame in reply.
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Fork a child into this process group, for the [`Ends`] that follow on the socket. The reply
-    /// is its id, or the system's words on why there is none.
+    /// Fork a keeper, whose child goes into this process group. The child's [`Ends`] and the
+    /// keeper's socket follow. The reply is the keeper's id, or the system's words on why there is
+    /// none.
     Fork { group: i32 },
-    /// The reply is how this child ended, if it has.
-    Exit { child: i32 },
-    /// Kill this child and reap it. The reply is empty.
-    Remove { child: i32 },
+    /// Kill this keeper and reap it. The reply is empty.
+    Remove { keeper: i32 },
 }
 
 /// A running fork server. Dropping this kills it.
@@ -80,73 +88,77 @@ impl ForkServer {
 
     /// Has the server fork a child into the process group `group`.
     pub(crate) fn fork(self: &Arc<Self>, group: Pid, ends: Ends) -> io::Result<ServedChild> {
+        let (ours, theirs) = UnixStream::pair()?;
         let request = Request::Fork { group: group.as_raw() };
-        let forked: Result<i32, String> = self.ask(&request, Some(&ends))?;
+        let parcel = Parcel { ends, keepers_socket: theirs };
+        let forked: Result<i32, String> = self.ask(&request, Some(parcel))?;
         let id = Pid::from_raw(forked.map_err(io::Error::other)?);
-        Ok(ServedChild { server: Arc::clone(self), id })
+        let process = KeeperProcess { server: Arc::clone(self), id };
+        Ok(ServedChild { keeper: Keeper::connect(ours)?, process })
     }
 
-    fn ask<T: DeserializeOwned>(&self, request: &Request, ends: Option<&Ends>) -> io::Result<T> {
+    fn ask<T: DeserializeOwned>(&self, request: &Request, parcel: Option<Parcel>) -> io::Result<T> {
         let mut socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
         socket.write_all(&to_frame(request))?;
-        if let Some(ends) = ends {
-            send_ends(&socket, ends)?;
+        if let Some(parcel) = &parcel {
+            parcel.send(&socket)?;
         }
         read_frame(&*socket, &mut Vec::new())
     }
 }
 
-/// A child of a fork server, which does for us what only a parent can.
+/// A child under its keeper. The keeper is dropped first, so it has done its work when it is reaped.
 pub struct ServedChild {
+    pub keeper: Keeper,
+    process: KeeperProcess,
+}
+
+impl ServedChild {
+    pub fn keeper_id(&self) -> Pid {
+        self.process.id
+    }
+}
+
+/// A keeper as a child of the server, which alone can reap it.
+struct KeeperProcess {
     server: Arc<ForkServer>,
     id: Pid,
 }
 
-impl Process for ServedChild {
-    fn id(&self) -> Pid {
-        self.id
-    }
-
-    fn exit(&mut self) -> Option<Exit> {
-        // If the server has been killed, nobody can tell.
-        self.server.ask(&Request::Exit { child: self.id.as_raw() }, None).ok()?
-    }
-}
-
-impl Drop for ServedChild {
+impl Drop for KeeperProcess {
     fn drop(&mut self) {
-        // If the server has been killed, the child still dies with its group.
-        let _ = self.server.ask::<()>(&Request::Remove { child: self.id.as_raw() }, None);
+        // If the server has been killed, the keeper has another parent to reap it.
+        let _ = self.server.ask::<()>(&Request::Remove { keeper: self.id.as_raw() }, None);
     }
 }
 
 /// The server's whole life, which ends when our end of the socket closes.
 fn serve_requests(mut socket: &UnixStream, life: &Life) -> io::Result<Infallible> {
     detach(socket.as_raw_fd())?;
-    let mut children: FxHashMap<i32, OwnChild> = FxHashMap::default();
+    // These are never dropped: that would kill the keepers just when they have work to do.
+    let mut keepers = ManuallyDrop::new(FxHashMap::<i32, OwnChild>::default());
     let mut buffer = Vec::new();
     loop {
         let reply = match read_frame(socket, &mut buffer)? {
             Request::Fork { group } => {
-                let ends = receive_ends(socket)?;
-                // The closure owns the ends, so the server's copies are closed when `fork` returns.
-                let forked = fork(Pid::from_raw(group), move || {
+                let Parcel { ends, keepers_socket } = Parcel::receive(socket)?;
+                // Each closure owns the ends, so a parent's copies are closed when `fork` returns.
+                let forked = fork(OWN_GROUP, move || {
                     unistd::close(socket.as_raw_fd())?;
-                    life(ends)
+                    keep(&keepers_socket, Pid::from_raw(group), move || life(ends))
                 });
                 let outcome: Result<i32, String> = match forked {
-                    Ok(child) => {
-                        let id = child.id().as_raw();
-                        children.insert(id, child);
+                    Ok(keeper) => {
+                        let id = keeper.id().as_raw();
+                        keepers.insert(id, keeper);
                         Ok(id)
                     }
                     Err(error) => Err(error.to_string()),
                 };
                 to_frame(&outcome)
             }
-            Request::Exit { child } => to_frame(&children.get_mut(&child).and_then(Process::exit)),
-            Request::Remove { child } => {
-                drop(children.remove(&child));
+            Request::Remove { keeper } => {
+                drop(keepers.remove(&keeper));
                 to_frame(&())
             }
         };
@@ -154,30 +166,44 @@ fn serve_requests(mut socket: &UnixStream, life: &Life) -> io::Result<Infallible
     }
 }
 
-/// Sends copies of the three descriptors. They can travel only with data, so one byte goes too.
-fn send_ends(socket: &UnixStream, ends: &Ends) -> io::Result<()> {
-    let descriptors = [ends.requests.as_raw_fd(), ends.replies.as_raw_fd(), ends.log.as_raw_fd()];
-    let rights = [ControlMessage::ScmRights(&descriptors)];
-    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
-    Ok(())
+/// The descriptors that follow a request to fork.
+struct Parcel {
+    ends: Ends,
+    keepers_socket: UnixStream,
 }
 
-fn receive_ends(socket: &UnixStream) -> io::Result<Ends> {
-    let mut byte = [0];
-    let mut data = [IoSliceMut::new(&mut byte)];
-    let mut space = nix::cmsg_space!([RawFd; 3]);
-    let message =
-        recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::empty())?;
-    if let Some(ControlMessageOwned::ScmRights(descriptors)) = message.cmsgs()?.next()
-        && let [requests, replies, log] = descriptors[..]
-    {
-        return Ok(Ends {
-            requests: own_received(requests)?.into(),
-            replies: own_received(replies)?.into(),
-            log: own_received(log)?.into(),
-        });
+impl Parcel {
+    /// Sends copies of them. They can travel only with data, so one byte goes too.
+    fn send(&self, socket: &UnixStream) -> io::Result<()> {
+        let descriptors = [
+            self.ends.requests.as_raw_fd(),
+            self.ends.replies.as_raw_fd(),
+            self.ends.log.as_raw_fd(),
+            self.keepers_socket.as_raw_fd(),
+        ];
+        let rights = [ControlMessage::ScmRights(&descriptors)];
+        sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+        Ok(())
     }
-    Err(io::Error::other("a request to fork came without its pipes"))
+
+    fn receive(socket: &UnixStream) -> io::Result<Self> {
+        let mut byte = [0];
+        let mut data = [IoSliceMut::new(&mut byte)];
+        let mut space = nix::cmsg_space!([RawFd; 4]);
+        let message =
+            recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::empty())?;
+        if let Some(ControlMessageOwned::ScmRights(descriptors)) = message.cmsgs()?.next()
+            && let [requests, replies, log, keepers_socket] = descriptors[..]
+        {
+            let ends = Ends {
+                requests: own_received(requests)?.into(),
+                replies: own_received(replies)?.into(),
+                log: own_received(log)?.into(),
+            };
+            return Ok(Self { ends, keepers_socket: own_received(keepers_socket)?.into() });
+        }
+        Err(io::Error::other("a request to fork came without its pipes"))
+    }
 }
 
 #[allow(unsafe_code, reason = "nix gives received descriptors as numbers")]
@@ -199,7 +225,7 @@ mod tests {
     use regproof_ir::backend::{Crash, End, Failure};
 
     use super::*;
-    use crate::child::Child;
+    use crate::child::{Child, Inheritance};
     use crate::framing::{Framing, from_frame};
 
     /// A server whose children answer each frame with what `answer` gives.
@@ -212,7 +238,7 @@ mod tests {
     }
 
     fn start(server: &Arc<ForkServer>) -> io::Result<Child> {
-        Child::start(u64::MAX, |group, ends| server.fork(group, ends))
+        Child::start(server, Inheritance::OurMemory, u64::MAX)
     }
 
     fn ask<T: DeserializeOwned>(child: &mut Child) -> Result<T, Failure> {
@@ -252,13 +278,15 @@ mod tests {
     }
 
     #[test]
-    fn neither_a_child_nor_the_server_is_left_even_as_a_zombie() {
+    fn no_child_keeper_or_server_is_left_even_as_a_zombie() {
         let server = server(|| [unistd::getpid().as_raw(), unistd::getppid().as_raw()]);
+        let server_id = server._process.id();
         let mut child = start(&server).unwrap();
-        let [child_id, server_id] = ask::<[i32; 2]>(&mut child).unwrap().map(Pid::from_raw);
-        assert_ne!(server_id, unistd::getpid());
+        let [child_id, keeper_id] = ask::<[i32; 2]>(&mut child).unwrap().map(Pid::from_raw);
+        assert_ne!(keeper_id, unistd::getpid());
         drop(child);
         assert_eq!(kill(child_id, None), Err(Errno::ESRCH));
+        assert_eq!(kill(keeper_id, None), Err(Errno::ESRCH));
         assert_eq!(kill(server_id, None), Ok(()));
         drop(server);
         assert_eq!(kill(server_id, None), Err(Errno::ESRCH));
@@ -266,9 +294,8 @@ mod tests {
 
     #[test]
     fn a_server_that_has_been_killed_is_an_error() {
-        let server = server(|| unistd::getppid().as_raw());
-        let mut child = start(&server).unwrap();
-        kill(Pid::from_raw(ask(&mut child).unwrap()), Signal::SIGKILL).unwrap();
+        let server = server(|| ());
+        kill(server._process.id(), Signal::SIGKILL).unwrap();
         assert!(start(&server).is_err());
     }
 }

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::address_space;
-use crate::child::Ends;
+use crate::fork_server::Ends;
 use crate::framing::{read_frame, to_frame};
 use crate::machine_file::MachineFile;
 use crate::panics::Catching;

@@ -2,7 +2,8 @@
 //!
 //! The group is led by a *watchdog*: a shell that kills the group when its standard input closes.
 //! Only we hold the other end of that pipe, and the system closes it however we die. Whatever a
-//! member starts is a member too, unless it leaves on purpose.
+//! member starts is a member too, unless it leaves on purpose. Those that leave are the
+//! [keeper](crate::keeper)'s to end.
 
 use std::io;
 use std::os::unix::process::CommandExt;

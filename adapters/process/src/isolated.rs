@@ -11,7 +11,7 @@ use regproof_ir::backend::{Answer, Backend, Crash, Failure};
 use regproof_ir::{Allocation, Allocator, Case, Features};
 
 use crate::address_space;
-use crate::child::Child;
+use crate::child::{Child, Inheritance};
 use crate::fork_server::ForkServer;
 use crate::forked_allocator::{Reply, SentMachines, answer_requests};
 use crate::framing::{Framing, from_frame, to_frame};
@@ -140,7 +140,7 @@ impl Isolated {
             (None, Source::Shared) => self.server.insert(self.isolator.server()?),
             (None, Source::Spare) => self.server.insert(self.isolator.new_server()?),
         };
-        let child = Child::start(self.limits.memory, |group, ends| server.fork(group, ends))?;
+        let child = Child::start(server, Inheritance::OurMemory, self.limits.memory)?;
         Ok(Running { child, machines: SentMachines::default() })
     }
 

@@ -9,21 +9,25 @@
 //! | Modules | What they do |
 //! |---|---|
 //! | [`address_space`] | Tell our own lack of memory from a crash. |
-//! | `group`, `memory`, `process` | Keep a process from outliving us, weigh it, and learn how it ended. |
-//! | `framing`, `last_words`, `child` | Ask a process one thing, within its [`Limits`]. |
-//! | `fork`, `fork_server`, `forked_allocator`, `isolated` | Run a Rust allocator in such a process. |
-//! | `protocol`, `machine_tables`, `external`, `serve` | The `cmd:` protocol, and its two ends. |
+//! | `group`, `family`, `memory`, `process` | Find a process's relatives, weigh it, and learn how it ended. |
+//! | `fork`, `keeper`, `fork_server` | Start a process of which nothing outlives us. |
+//! | `framing`, `last_words`, `child` | Ask it one thing, within its [`Limits`]. |
+//! | `forked_allocator`, `isolated`, `shell` | Run a Rust allocator, or a command, in such a process. |
+//! | `protocol`, `machine_tables`, `kept_machines`, `external`, `serve` | The `cmd:` protocol, and its two ends. |
 
 pub mod address_space;
 mod build_files;
 mod child;
 mod external;
+mod family;
 mod fork;
 mod fork_server;
 mod forked_allocator;
 mod framing;
 mod group;
 mod isolated;
+mod keeper;
+mod kept_machines;
 mod last_words;
 mod limits;
 mod machine_file;
@@ -33,6 +37,7 @@ mod panics;
 mod process;
 mod protocol;
 mod serve;
+mod shell;
 
 pub use external::{External, StartError};
 pub use fork_server::ForkServer;

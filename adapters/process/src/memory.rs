@@ -5,19 +5,7 @@
 
 use std::fs;
 
-use nix::unistd::{Pid, SysconfVar, getpgid, sysconf};
-
-/// The bytes that all the members of a process group hold.
-pub fn held_by_group(group: Pid) -> u64 {
-    members(group).map(held_by).sum()
-}
-
-/// The processes of a group.
-pub fn members(group: Pid) -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    numbers.map(Pid::from_raw).filter(move |&pid| getpgid(Some(pid)) == Ok(group))
-}
+use nix::unistd::{Pid, SysconfVar, sysconf};
 
 /// The bytes that one process holds. One that has ended holds none.
 pub fn held_by(pid: Pid) -> u64 {

@@ -9,15 +9,6 @@ use nix::unistd::Pid;
 use regproof_ir::backend::End;
 use serde::{Deserialize, Serialize};
 
-/// A process, which is killed and reaped when this is dropped.
-pub trait Process: Send {
-    /// Its id.
-    fn id(&self) -> Pid;
-
-    /// How it ended, if it has. This does not wait.
-    fn exit(&mut self) -> Option<Exit>;
-}
-
 /// How a process ended, in the system's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
@@ -37,7 +28,7 @@ impl From<Exit> for End {
     }
 }
 
-/// A child of the process that holds this.
+/// A child of the process that holds this. It is killed and reaped when this is dropped.
 pub struct OwnChild {
     id: Pid,
     /// Once this is known the child has been reaped, and `id` may be somebody else's.
@@ -49,22 +40,24 @@ impl OwnChild {
     pub fn new(id: Pid) -> Self {
         Self { id, exit: None }
     }
-}
 
-impl Process for OwnChild {
-    fn id(&self) -> Pid {
+    pub fn id(&self) -> Pid {
         self.id
     }
 
-    fn exit(&mut self) -> Option<Exit> {
-        if self.exit.is_none() {
-            self.exit = match waitpid(self.id, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(_, status)) => Some(Exit::Status(status)),
-                Ok(WaitStatus::Signaled(_, signal, _)) => Some(Exit::Signal(signal as i32)),
-                Ok(_) | Err(_) => None,
+    /// Reaps every child of this process that has ended, and tells how this one did, if it has.
+    /// No other child may have an owner. This does not wait.
+    pub fn reap_with_siblings(&mut self) -> Option<Exit> {
+        loop {
+            let (id, exit) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::Exited(id, status)) => (id, Exit::Status(status)),
+                Ok(WaitStatus::Signaled(id, signal, _)) => (id, Exit::Signal(signal as i32)),
+                Ok(_) | Err(_) => return self.exit,
             };
+            if id == self.id {
+                self.exit.get_or_insert(exit);
+            }
         }
-        self.exit
     }
 }
 

@@ -1,8 +1,9 @@
 //! The messages of the `cmd:` protocol: one JSON object a line. `docs/allocators.md` describes it.
 //!
 //! regproof writes [`Hello`], and the allocator answers with its [`Capabilities`]. From then on each
-//! [`Request`] gets one [`Reply`]. A request is complete, so an allocator needs to remember nothing.
-//! Both ends ignore fields that they do not know, so a release may add some.
+//! [`Request`] gets one [`Reply`]. A request is complete, unless the allocator has offered to keep
+//! machines. Both ends ignore fields that they do not know, so a release may add some, though not
+//! inside a function or an allocation.
 //!
 //! The comments on these types are the descriptions in `docs/protocol.schema.json`.
 
@@ -35,6 +36,13 @@ pub struct Capabilities {
     /// It lists the callee-saved registers that it writes. Otherwise regproof fills in an empty list.
     #[serde(default)]
     pub saves: bool,
+    /// It keeps the machines that it is sent, so each comes only once, with a `machine_id`.
+    #[serde(default)]
+    pub machine_once: bool,
+    /// Any text that changes whenever the allocator does, such as a commit's hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub build: Option<serde_json::Value>,
 }
 
 /// A function to allocate.
@@ -43,8 +51,15 @@ pub struct Capabilities {
 pub struct Request<M> {
     /// A number for the reply to repeat.
     pub id: u64,
-    /// The machine.
-    pub machine: M,
+    /// With `machine_once`, a number that stands for one machine for as long as the process lives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine_id: Option<u64>,
+    /// The machine. It is left out only if an earlier request gave it under this `machine_id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<M>,
+    /// A `machine_id` that will not come again. To heed this is to hold at most 16 machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forget_machine: Option<u64>,
     /// The function. Every operand gives its class, timing and constraint.
     pub function: syntax::Function,
 }

@@ -2,19 +2,17 @@
 //!
 //! Every request that can be read gets a reply, even if the allocator panics on it.
 
-use std::collections::hash_map::Entry;
 use std::io::{self, Write};
+use std::rc::Rc;
 
 use regproof_ir::{AllocError, Allocation, Allocator, Function, Machine, syntax};
 use rustc_hash::FxHashMap;
 
 use crate::framing::to_line;
+use crate::kept_machines::CAPACITY;
 use crate::machine_file::MachineFile;
 use crate::panics::Catching;
 use crate::protocol::{Answer, Capabilities, Hello, Reply, Request, VERSION};
-
-/// A run on synthetic machines has a new one for each case, so they can't all be kept.
-const KEPT_MACHINES: usize = 16;
 
 /// Answers regproof on standard input and output until the input ends, so that this program can
 /// be given to it as `cmd:PROGRAM`. `make` is called again after each panic.
@@ -31,7 +29,7 @@ pub fn serve<A: Allocator>(make: impl Fn() -> A) -> io::Result<()> {
     let mut machines = BuiltMachines::default();
     for line in lines {
         let request: Request<MachineFile> = serde_json::from_str(&line?)?;
-        let machine = machines.get(request.machine)?;
+        let machine = &*machines.of(&request)?;
         let function = request.function.read("the request", machine).map_err(io::Error::other)?;
         let answer = to_answer(allocator.allocate(machine, &function), machine, &function);
         io::stdout().write_all(&to_line(&Reply { id: request.id, answer }))?;
@@ -46,6 +44,8 @@ fn capabilities_of(allocator: &impl Allocator) -> Capabilities {
         features: allocator.features().iter().map(|feature| feature.to_string()).collect(),
         // In a forked child it answers for its saves, and it must be judged the same here.
         saves: true,
+        machine_once: true,
+        build: None,
     }
 }
 
@@ -69,22 +69,36 @@ fn to_answer(
     Answer::Allocation(syntax::Allocation::describe(machine, function, &allocation))
 }
 
-/// The machines of recent requests. Every request repeats its machine, which is costly to build.
+/// The machines of recent requests, which are costly to build.
 #[derive(Default)]
-struct BuiltMachines(FxHashMap<MachineFile, Machine>);
+struct BuiltMachines {
+    by_id: FxHashMap<u64, Rc<Machine>>,
+    /// For a release of regproof that repeats the machine in every request.
+    by_file: FxHashMap<MachineFile, Rc<Machine>>,
+}
 
 impl BuiltMachines {
-    fn get(&mut self, file: MachineFile) -> io::Result<&Machine> {
-        if self.0.len() == KEPT_MACHINES {
-            self.0.clear();
+    fn of(&mut self, request: &Request<MachineFile>) -> io::Result<Rc<Machine>> {
+        if let Some(id) = request.forget_machine {
+            self.by_id.remove(&id);
         }
-        match self.0.entry(file) {
-            Entry::Occupied(entry) => Ok(entry.into_mut()),
-            Entry::Vacant(entry) => {
-                let machine = entry.key().build().map_err(io::Error::other)?;
-                Ok(entry.insert(machine))
+        let Some(file) = &request.machine else {
+            let kept = request.machine_id.and_then(|id| self.by_id.get(&id));
+            return kept.cloned().ok_or_else(|| io::Error::other("a request has no known machine"));
+        };
+        if let Some(machine) = self.by_file.get(file) {
+            return Ok(Rc::clone(machine));
+        }
+        let machine = Rc::new(file.build().map_err(io::Error::other)?);
+        if let Some(id) = request.machine_id {
+            self.by_id.insert(id, Rc::clone(&machine));
+        } else {
+            if self.by_file.len() == CAPACITY {
+                self.by_file.clear();
             }
+            self.by_file.insert(file.clone(), Rc::clone(&machine));
         }
+        Ok(machine)
     }
 }
 
@@ -104,6 +118,27 @@ mod tests {
         let case = case();
         let answer = to_answer(result, &case.machine, &case.function);
         serde_json::to_value(Reply { id: 7, answer }).unwrap()
+    }
+
+    #[test]
+    fn a_machine_is_kept_under_its_id_until_it_is_to_be_forgotten() {
+        let case = case();
+        let file = MachineFile::of(&case.machine);
+        let function = syntax::Function::describe(&case.machine, &case.function, true);
+        let mut machines = BuiltMachines::default();
+        let mut machine_of = |mut request: Value| {
+            request["id"] = 1.into();
+            request["function"] = json!(function);
+            machines.of(&serde_json::from_value(request).unwrap())
+        };
+        let first = machine_of(json!({"machine_id": 1, "machine": file})).unwrap();
+        assert!(Rc::ptr_eq(&first, &machine_of(json!({"machine_id": 1})).unwrap()));
+        machine_of(json!({"machine_id": 2, "machine": file, "forget_machine": 1})).unwrap();
+        assert!(machine_of(json!({"machine_id": 1})).is_err());
+        assert!(machine_of(json!({})).is_err());
+
+        let repeated = machine_of(json!({"machine": file})).unwrap();
+        assert!(Rc::ptr_eq(&repeated, &machine_of(json!({"machine": file})).unwrap()));
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use regproof_ir::Verdict;
 
 use super::state::State;
-use crate::builds::Build;
+use crate::builds::{Build, Difference};
 use crate::cases::Cases;
 use crate::worker::Worker;
 
@@ -18,6 +18,8 @@ pub(super) const FIRST_CASES: usize = 16;
 pub(super) enum Change {
     #[error("its file `{0}` is not the same")]
     File(String),
+    #[error("its stated build is not the same")]
+    Stated,
     #[error("case {case} was {then}, and is {now}")]
     Verdict { case: u64, then: Verdict, now: Verdict },
 }
@@ -28,8 +30,10 @@ pub(super) fn find_change(
     worker: &mut Worker,
     cases: &Cases,
 ) -> Option<Change> {
-    if let Some(file) = state.build.as_ref().and_then(|then| build.difference(then)) {
-        return Some(Change::File(file.into()));
+    match state.build.as_ref().and_then(|then| build.difference(then)) {
+        Some(Difference::File(file)) => return Some(Change::File(file.into())),
+        Some(Difference::Stated) => return Some(Change::Stated),
+        None => {}
     }
     let features = worker.features();
     let numbers = (0..).map(|own| state.plan.shard.case(own));
