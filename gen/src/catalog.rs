@@ -66,7 +66,11 @@ impl Catalog {
         }
         let mut template_features = Vec::with_capacity(machine.templates().len());
         for template in machine.templates() {
-            template_features.push(Features::of_inst(machine, &template.values, &template.inst));
+            template_features.push(Features::of_inst_in_detail(
+                machine,
+                &template.values,
+                &template.inst,
+            ));
         }
         Self { machine_id: machine.id(), classes, template_features, allocatable }
     }

@@ -145,7 +145,7 @@ mod tests {
         let Case { machine, function, .. } = case;
         assert_eq!(function.validate(machine), Ok(()), "{}", case.to_text());
 
-        let unasked = Features::of(machine, function).beyond(generator.features);
+        let unasked = Features::in_detail(machine, function).beyond(generator.features);
         assert_eq!(unasked.to_string(), "", "{}", case.to_text());
 
         let allocation = witness(machine, function).unwrap();

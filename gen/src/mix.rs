@@ -4,7 +4,7 @@
 //! testing). A bug that one feature hides is then met in the cases that lack it. A mix never has a
 //! feature that was not requested.
 
-use regproof_ir::{Feature, Features};
+use regproof_ir::{ClassId, Feature, Features, Machine};
 
 use crate::choices::{Choices, Topic};
 use crate::profile::Profile;
@@ -134,6 +134,11 @@ impl Mix {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.has(feature)
     }
+
+    /// Whether it has the kinds of overlap that a value of this class brings.
+    pub fn has_class(&self, machine: &Machine, class: ClassId) -> bool {
+        Features::of_class(machine, class).beyond(self.features) == Features::NONE
+    }
 }
 
 /// The drawing of a mix, once its profile is settled. Each setting is a field of the choices, so
@@ -189,7 +194,15 @@ impl<C: Choices> Drawing<'_, C> {
             Profile::Calls => matches!(feature, Feature::Clobbers | Feature::Fixed),
             Profile::Loops => matches!(feature, Feature::ControlFlow | Feature::BlockParams),
             Profile::SubRegisters => {
-                matches!(feature, Feature::Overlap | Feature::Copies | Feature::NonSsa)
+                matches!(
+                    feature,
+                    Feature::Overlap
+                        | Feature::Parts
+                        | Feature::Tuples
+                        | Feature::ClassConstraints
+                        | Feature::Copies
+                        | Feature::NonSsa
+                )
             }
             Profile::Packets => matches!(feature, Feature::Packets | Feature::Predication),
             Profile::Swarm

@@ -5,6 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use regproof_ir::{Feature, Features};
+use strum::VariantArray;
 
 /// The same `cases` inputs in every run.
 pub fn seeded(cases: u32) -> Config {
@@ -24,7 +25,7 @@ pub fn bytes(most: usize) -> impl Strategy<Value = Vec<u8>> {
 
 /// Sets of features of every size.
 pub fn feature_sets() -> impl Strategy<Value = Features> {
-    let all: Vec<Feature> = Features::all().iter().collect();
+    let all: Vec<Feature> = Feature::VARIANTS.to_vec();
     let sizes = 0..=all.len();
     prop::sample::subsequence(all, sizes).prop_map(Features::from_iter)
 }

@@ -127,7 +127,6 @@ impl RegisterFile {
         features: Features,
     ) -> Self {
         let is_first = index == 0;
-        let may_overlap = features.has(Feature::Overlap);
 
         choices.start_field(2);
         let count = match regs {
@@ -148,18 +147,19 @@ impl RegisterFile {
 
         choices.start_field(2);
         let mut half = None;
-        if may_overlap && choices.percent(40) {
+        if features.has(Feature::Parts) && choices.percent(40) {
             half = Some(choices.one_of([Rest::Preserving, Rest::Zeroing, Rest::Undefining]));
         }
 
         choices.start_field(2);
         let mut pair_step = None;
-        if may_overlap && count > 2 && choices.percent(40) {
+        if features.has(Feature::Tuples) && count > 2 && choices.percent(40) {
             pair_step = Some(choices.between(1, 2));
         }
 
         choices.start_field(1);
-        let spills_indirectly = may_overlap && !is_first && choices.percent(25);
+        let spills_indirectly =
+            features.has(Feature::ClassConstraints) && !is_first && choices.percent(25);
 
         Self {
             index,
@@ -277,8 +277,9 @@ mod tests {
             prop_assert_eq!(&Machine::from_text("printed", &text).unwrap().to_text(), &text);
             prop_assert!(Catalog::of(&machine).classes.iter().all(|class| class.usable));
 
-            let overlaps = machine.classes().len() > machine.banks().len();
-            prop_assert!(!overlaps || features.has(Feature::Overlap));
+            for class in machine.classes().indices() {
+                prop_assert_eq!(Features::of_class(&machine, class).beyond(features), Features::NONE);
+            }
             prop_assert!(machine.scratch().is_empty() || features.has(Feature::Scratch));
             prop_assert_eq!(machine.packet_size() > 1, features.has(Feature::Packets));
             if let Some(regs) = regs {

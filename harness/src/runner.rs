@@ -33,6 +33,8 @@ impl Ready {
 pub(crate) struct Runner {
     backend: Box<dyn Backend>,
     nature: Nature,
+    /// What it is given. That is what it declares, unless it is being tried on more.
+    features: Features,
     /// For the cases that come next.
     batch: Vec<Ready>,
     /// For the candidates that a reduction may come to.
@@ -42,7 +44,13 @@ pub(crate) struct Runner {
 impl Runner {
     pub fn start(starter: &mut Starter, contender: &Contender) -> Result<Self, Error> {
         let backend = starter.start(contender)?;
-        Ok(Self { backend, nature: contender.nature(), batch: Vec::new(), ahead: Vec::new() })
+        Ok(Self {
+            features: backend.features(),
+            backend,
+            nature: contender.nature(),
+            batch: Vec::new(),
+            ahead: Vec::new(),
+        })
     }
 
     /// The name by which `expect` lines know it.
@@ -51,7 +59,11 @@ impl Runner {
     }
 
     pub fn features(&self) -> Features {
-        self.backend.features()
+        self.features
+    }
+
+    pub fn offer(&mut self, features: Features) {
+        self.features = features;
     }
 
     pub fn files(&mut self) -> Vec<PathBuf> {

@@ -86,6 +86,11 @@ impl<'a> Worker<'a> {
         self.allocators[which].features()
     }
 
+    /// Has an allocator given the cases within these features, whatever it declares.
+    pub fn offer(&mut self, which: usize, features: Features) {
+        self.allocators[which].offer(features);
+    }
+
     /// What the reference takes, and another build of it that is under test does not.
     pub fn features_dropped(&self) -> Features {
         let mut dropped = Features::NONE;

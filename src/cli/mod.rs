@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod compare;
+mod conform;
 mod exit;
 mod gate;
 mod generate;
@@ -41,6 +42,8 @@ struct Cli {
 enum Command {
     /// Generate cases, allocate each, and verify every result
     Run(run::Run),
+    /// Try an allocator feature by feature, and say which it can declare
+    Conform(conform::Conform),
     /// Print a generated case
     Gen(generate::Gen),
     /// Verify the cases in files and folders
@@ -92,6 +95,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
     let own: Vec<Contender> = allocators.into_iter().collect();
     let outcome = match Cli::parse().command {
         Command::Run(run) => run.run(&own),
+        Command::Conform(conform) => conform.run(&own),
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
         Command::Llvm(llvm) => llvm.run(),

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
+use strum::VariantArray;
 
 use crate::child::Child;
 use crate::framing::{Framing, to_line};
@@ -212,7 +213,7 @@ fn parse_features(names: &[String]) -> Result<Features, StartCause> {
 }
 
 fn nearest_feature(typed: &str) -> String {
-    suggest(typed, Features::all().iter().map(|feature| feature.to_string()))
+    suggest(typed, Feature::VARIANTS.iter().map(ToString::to_string))
 }
 
 /// Sends a line, and reads the next one that is not blank.

@@ -129,7 +129,7 @@ impl<'a, C: Choices> Builder<'a, C> {
     pub fn packet_fits(&self, packet: &[Inst]) -> bool {
         let values = &self.function.values;
         for inst in packet {
-            let features = Features::of_inst(self.machine, values, inst);
+            let features = Features::of_inst_in_detail(self.machine, values, inst);
             if features.beyond(self.allowed) != Features::NONE {
                 return false;
             }

@@ -45,10 +45,13 @@ impl<C: Choices> Builder<'_, C> {
         let kind = self.choices.one_of(KINDS);
 
         if let Some(part) = part
-            && self.mix.has(Feature::Overlap)
+            && self.mix.has(Feature::Parts)
+            && self.mix.has_class(self.machine, part.class)
         {
             // A tuple that is filled by members has several defs.
-            let can_fill_tuple = !info.members.is_empty() && self.mix.has(Feature::NonSsa);
+            let can_fill_tuple = !info.members.is_empty()
+                && self.mix.has(Feature::NonSsa)
+                && info.members.iter().all(|member| self.mix.has_class(self.machine, member.class));
             match kind {
                 CopyKind::Extract => {
                     self.add_extract(class, part);

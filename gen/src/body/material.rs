@@ -89,8 +89,7 @@ impl<'a> Stock<'a, '_> {
 
     /// Whether values of this class may be made at all.
     fn allows_class(&self, class: ClassId) -> bool {
-        self.catalog.classes[class].usable
-            && (self.mix.has(Feature::Overlap) || self.machine.banks().contains(&class))
+        self.catalog.classes[class].usable && self.mix.has_class(self.machine, class)
     }
 
     fn allows_template(&self, template: &Template, features: Features) -> bool {

@@ -47,7 +47,7 @@ impl<C: Choices> Builder<'_, C> {
     }
 
     fn maybe_part(&mut self, class: ClassId) -> Option<Part> {
-        if !self.chance(Feature::Overlap, self.mix.parts) {
+        if !self.chance(Feature::Parts, self.mix.parts) {
             return None;
         }
         self.choices.pick(&self.catalog.classes[class].parts)

@@ -59,6 +59,8 @@ pub enum Error {
     Export(String),
     #[error("error: the case is not valid: {0}")]
     Invalid(#[from] Invalid),
+    #[error("error: conform takes one allocator, which must not be a compiler's")]
+    OneAllocator,
 }
 
 impl Error {

@@ -50,12 +50,30 @@ pub enum Shape {
 
 /// A row of the coverage table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, from = "Stored")]
 pub enum Ingredient {
     /// One that an allocator must declare.
     Feature(Feature),
     /// Any other.
     Shape(Shape),
+}
+
+/// An ingredient as it is read. `parts` and `tuples` name both a shape and a kind of overlap. The
+/// table counts overlap as one feature, so they are the shapes, which are therefore tried first.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Shape(Shape),
+    Feature(Feature),
+}
+
+impl From<Stored> for Ingredient {
+    fn from(stored: Stored) -> Self {
+        match stored {
+            Stored::Shape(shape) => Self::Shape(shape),
+            Stored::Feature(feature) => Self::Feature(feature),
+        }
+    }
 }
 
 impl fmt::Display for Ingredient {

@@ -25,7 +25,7 @@ impl<'a> From<&'a Case> for Origin<'a> {
 
 /// Whether an allocator with these features takes a valid case.
 pub(crate) fn takes(features: Features, case: &Case) -> Result<(), Refusal> {
-    match Features::of(&case.machine, &case.function).beyond(features) {
+    match features.lacking_for(&case.machine, &case.function) {
         Features::NONE => Ok(()),
         beyond => Err(Refusal::Features(beyond)),
     }

@@ -10,7 +10,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::checks::{at_most, fresh_name};
-use super::{classes, registers, transfers};
+use super::{classes, overlaps, registers, transfers};
 use crate::diagnostic::{ReadError, Source};
 use crate::machine::{Convention, Machine, UnitSet};
 use crate::problem::{Cause, Place, Problem};
@@ -76,6 +76,7 @@ pub(crate) fn build_machine(
     run_pass(&mut machine, transfers::declare)?;
     derive_call_masks(&mut machine);
     classes::choose_banks(&mut machine);
+    overlaps::classify(&mut machine);
 
     run_pass(&mut machine, declare_template)?;
     Ok(machine)
@@ -101,6 +102,7 @@ fn empty_machine(description: Arc<syntax::Machine>, register_limit: Option<u32>)
         reserved: UnitSet::default(),
         scratch: Vec::new(),
         banks: Vec::new(),
+        class_overlaps: IndexVec::new(),
         packet_size: 1,
         templates: Vec::new(),
     }

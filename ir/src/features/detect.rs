@@ -10,29 +10,40 @@ use super::set::{Feature, Features};
 use crate::function::Function;
 use crate::ids::{BlockId, ClassId, Value};
 use crate::inst::{Inst, InstKind};
-use crate::machine::{ClassSet, Machine};
+use crate::machine::Machine;
 use crate::operand::{Constraint, Operand, Role, Timing, Var};
 
 impl Features {
-    /// The features that a valid function contains.
+    /// The features that a valid function contains. Any kind of overlap counts as
+    /// [`Feature::Overlap`]; [`Features::in_detail`] tells them apart.
     pub fn of(machine: &Machine, function: &Function) -> Self {
+        Self::in_detail(machine, function).rounded_up()
+    }
+
+    /// The features of a valid function that this set lacks. If the set has no kind of overlap,
+    /// they are not told apart.
+    #[doc(hidden)]
+    pub fn lacking_for(self, machine: &Machine, function: &Function) -> Self {
+        let lacking = Self::in_detail(machine, function).beyond(self);
+        if self.has_some_overlap() { lacking } else { lacking.rounded_up() }
+    }
+
+    /// The features that a valid function contains, with only those kinds of overlap that it has.
+    pub fn in_detail(machine: &Machine, function: &Function) -> Self {
         let mut set = Self::of_control_flow(function);
         if !machine.scratch().is_empty() {
             set.insert(Feature::Scratch);
         }
-        let banks = bank_set(machine);
         let mut is_defined: IndexVec<Value, bool> = index_vec![false; function.values.len()];
         for block in &function.blocks {
             for &param in &block.params {
                 set.insert(Feature::BlockParams);
-                if !banks.contains(function.values[param]) {
-                    set.insert(Feature::Overlap);
-                }
+                set.insert_all(Self::of_class(machine, function.values[param]));
                 set.add_def(&mut is_defined[param]);
             }
         }
         for inst in &function.insts {
-            set.insert_all(Self::of_inst_given_banks(machine, banks, &function.values, inst));
+            set.insert_all(Self::of_inst_in_detail(machine, &function.values, inst));
             for operand in &inst.operands {
                 if operand.writes()
                     && let Var::Value(value) = operand.var
@@ -101,13 +112,32 @@ impl Features {
 
     /// The features of one instruction, wherever it stands.
     pub fn of_inst(machine: &Machine, values: &IndexVec<Value, ClassId>, inst: &Inst) -> Self {
-        Self::of_inst_given_banks(machine, bank_set(machine), values, inst)
+        Self::of_inst_in_detail(machine, values, inst).rounded_up()
     }
 
+    /// The kinds of overlap that a value of this class brings.
+    #[doc(hidden)]
     #[inline]
-    fn of_inst_given_banks(
+    pub fn of_class(machine: &Machine, class: ClassId) -> Self {
+        let overlap = machine.class_overlaps[class];
+        let mut set = Self::NONE;
+        if overlap.has_parts {
+            set.insert(Feature::Parts);
+        }
+        if overlap.has_tuples {
+            set.insert(Feature::Tuples);
+        }
+        if overlap.is_constrained {
+            set.insert(Feature::ClassConstraints);
+        }
+        set
+    }
+
+    /// The features of one instruction, with only those kinds of overlap that it has.
+    #[doc(hidden)]
+    #[inline]
+    pub fn of_inst_in_detail(
         machine: &Machine,
-        banks: ClassSet,
         values: &IndexVec<Value, ClassId>,
         inst: &Inst,
     ) -> Self {
@@ -128,8 +158,9 @@ impl Features {
             set.add_access(operand);
             match operand.var {
                 Var::Value(value) => {
-                    if operand.part.is_some() || !banks.contains(values[value]) {
-                        set.insert(Feature::Overlap);
+                    set.insert_all(Self::of_class(machine, values[value]));
+                    if operand.part.is_some() {
+                        set.insert(Feature::Parts);
                     }
                     set.add_constraint(machine, inst, operand);
                 }
@@ -161,7 +192,7 @@ impl Features {
     fn add_constraint(&mut self, machine: &Machine, inst: &Inst, operand: &Operand) {
         match operand.constraint {
             Constraint::Any | Constraint::Reg => {}
-            Constraint::Class(_) => self.insert(Feature::Overlap),
+            Constraint::Class(_) => self.insert(Feature::ClassConstraints),
             Constraint::Limit(_) => self.insert(Feature::Limit),
             Constraint::Fixed(reg) => {
                 self.insert(Feature::Fixed);
@@ -188,14 +219,6 @@ impl Features {
             }
         }
     }
-}
-
-fn bank_set(machine: &Machine) -> ClassSet {
-    let mut banks = ClassSet::default();
-    for &class in machine.banks() {
-        banks.insert(class);
-    }
-    banks
 }
 
 /// The number of ways into each block. The caller counts as one way into the entry.

@@ -1,11 +1,15 @@
 //! The features, and sets of them.
 //!
 //! A stored set has one bit for each feature, in the order of declaration. So a new feature goes last.
+//!
+//! [`Feature::Overlap`] stands for its three kinds together. In memory a set has only the bits of the
+//! kinds. Wherever it is listed or stored, the one name takes the place of all three, so a program
+//! that knows only that name never meets the others.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use strum::IntoEnumIterator;
+use strum::{IntoEnumIterator, VariantArray};
 
 /// A construct that an allocator must declare before it is offered it.
 #[derive(
@@ -22,7 +26,7 @@ use strum::IntoEnumIterator;
     schemars::JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::EnumIter,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -72,7 +76,8 @@ pub enum Feature {
     SeveralReuses,
     /// A `reuse` that is early, or whose input's constraint is not `reg`.
     ConstrainedReuse,
-    /// Parts of values, `class` constraints, and classes that are not among the machine's banks.
+    /// All of [`Parts`](Self::Parts), [`Tuples`](Self::Tuples) and
+    /// [`ClassConstraints`](Self::ClassConstraints).
     Overlap,
     /// Copies, whose operands take any place and which may be deleted.
     Copies,
@@ -82,11 +87,45 @@ pub enum Feature {
     Packets,
     /// A machine with a scratch register.
     Scratch,
+    /// Operands on a part of a value, and classes of narrower or wider views of other registers.
+    Parts,
+    /// Classes of pairs and other tuples of registers.
+    Tuples,
+    /// `class` constraints, classes within other classes, and register files beyond the banks.
+    ClassConstraints,
+}
+
+/// It gives [`Feature::Overlap`] and not its three kinds, as [`Features::all`] does.
+impl IntoEnumIterator for Feature {
+    type Iterator = std::vec::IntoIter<Self>;
+
+    fn iter() -> Self::Iterator {
+        Vec::from_iter(Features::all().iter()).into_iter()
+    }
 }
 
 /// A set of [`Feature`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Features(u64);
+
+/// A set as it is stored: a bit for each feature that [`Features::iter`] gives.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Features")]
+struct Stored(u64);
+
+impl From<Features> for Stored {
+    fn from(features: Features) -> Self {
+        Self(features.iter().map(Feature::own_bit).sum())
+    }
+}
+
+impl From<Stored> for Features {
+    fn from(Stored(bits): Stored) -> Self {
+        let others = Self(bits & !Feature::Overlap.own_bit());
+        if others.0 == bits { others } else { others.with([Feature::Overlap]) }
+    }
+}
 
 impl Features {
     /// Straight-line SSA with `reg` and `any` operands.
@@ -94,12 +133,12 @@ impl Features {
 
     /// Every feature of this release.
     pub fn all() -> Self {
-        Feature::iter().collect()
+        Feature::VARIANTS.iter().copied().collect()
     }
 
     /// Whether `feature` is in the set.
     pub fn has(self, feature: Feature) -> bool {
-        self.0 & feature.bit() != 0
+        self.0 & feature.bits() == feature.bits()
     }
 
     /// The set with these features added.
@@ -125,13 +164,27 @@ impl Features {
         Self(self.0 & !other.0)
     }
 
-    /// The members, in a fixed order.
+    /// The members, in a fixed order. [`Feature::Overlap`] stands in for its kinds if all are there.
     pub fn iter(self) -> impl Iterator<Item = Feature> {
-        Feature::iter().filter(move |&feature| self.has(feature))
+        let has_overlap = self.has(Feature::Overlap);
+        Feature::VARIANTS.iter().copied().filter(move |&feature| {
+            let is_kind_of_overlap = feature.own_bit() & Feature::Overlap.bits() != 0;
+            self.has(feature) && !(has_overlap && is_kind_of_overlap)
+        })
+    }
+
+    /// Whether the set has at least one of the kinds of overlap.
+    pub(super) fn has_some_overlap(self) -> bool {
+        self.0 & Feature::Overlap.bits() != 0
+    }
+
+    /// The set with all the kinds of overlap, if it has one.
+    pub(super) fn rounded_up(self) -> Self {
+        if self.has_some_overlap() { self.with([Feature::Overlap]) } else { self }
     }
 
     pub(super) fn insert(&mut self, feature: Feature) {
-        self.0 |= feature.bit();
+        self.0 |= feature.bits();
     }
 
     pub(super) fn insert_all(&mut self, other: Self) {
@@ -140,8 +193,17 @@ impl Features {
 }
 
 impl Feature {
-    fn bit(self) -> u64 {
+    fn own_bit(self) -> u64 {
         1 << self as u32
+    }
+
+    /// Its bits in a set in memory.
+    fn bits(self) -> u64 {
+        if self == Self::Overlap {
+            Self::Parts.own_bit() | Self::Tuples.own_bit() | Self::ClassConstraints.own_bit()
+        } else {
+            self.own_bit()
+        }
     }
 }
 
@@ -184,6 +246,20 @@ mod tests {
             prop_assert!(a_bits.without(b.clone()).iter().eq(&a - &b));
             prop_assert!(a_bits.beyond(b_bits).iter().eq(&a - &b));
             prop_assert!(a_bits.intersection(b_bits).iter().eq(&a & &b));
+        }
+    }
+
+    #[test]
+    fn overlap_is_its_three_kinds() {
+        let overlap = Features::NONE.with([Feature::Overlap]);
+        let two = overlap.without([Feature::Parts]);
+        assert_eq!(two.to_string(), "tuples, class-constraints");
+        assert!(!two.has(Feature::Overlap) && overlap.has(Feature::Parts));
+        assert_eq!(two.with([Feature::Parts]), overlap);
+        assert_eq!(two.without([Feature::Overlap]), Features::NONE);
+        for (set, bits) in [(overlap, 1_u64 << 22), (two, 3 << 28)] {
+            assert_eq!(serde_json::to_value(set).unwrap(), bits);
+            assert_eq!(serde_json::from_value::<Features>(bits.into()).unwrap(), set);
         }
     }
 

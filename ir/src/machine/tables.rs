@@ -56,6 +56,17 @@ pub(crate) struct Membership {
     pub allocated_by: ClassSet,
 }
 
+/// The ways in which a class differs from the [banks](Machine::banks).
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ClassOverlap {
+    /// Its registers are made of others.
+    pub has_tuples: bool,
+    /// Its registers, or their members, are narrower or wider views of those of another class.
+    pub has_parts: bool,
+    /// It is a selection from another class, or has registers outside the banks.
+    pub is_constrained: bool,
+}
+
 /// A machine. Build one with [`Machine::builtin`] or [`Machine::from_text`].
 #[derive(Debug)]
 pub struct Machine {
@@ -80,6 +91,7 @@ pub struct Machine {
     pub(crate) reserved: UnitSet,
     pub(crate) scratch: Vec<Reg>,
     pub(crate) banks: Vec<ClassId>,
+    pub(crate) class_overlaps: IndexVec<ClassId, ClassOverlap>,
     pub(crate) packet_size: usize,
     pub(crate) templates: Vec<Template>,
 }
