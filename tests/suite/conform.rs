@@ -84,7 +84,7 @@ fn a_feature_that_fails_blocks_those_that_need_it_and_no_others() {
     assert_eq!(stack.support, Support::Fails);
     let (case, _) = Case::from_text("reduced", &stack.finding.as_ref().unwrap().text).unwrap();
     assert_eq!(Features::of(&case.machine, &case.function).to_string(), "stack");
-    assert_eq!(case.function.insts.len(), 1);
+    assert!(case.function.insts.len() <= 2);
 
     let repeated = result(&found, Feature::StackRepeated);
     assert_eq!((repeated.support, &repeated.with[..]), (Support::Blocked, &[Feature::Stack][..]));

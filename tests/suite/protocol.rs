@@ -45,6 +45,21 @@ fn a_stored_exchange_goes_as_it_did() {
 }
 
 #[test]
+fn a_reply_may_give_forms_and_fields_that_are_not_known() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("f.rp", "regproof 1\nmachine x86-64\nfunction f\nb0:\nop def v0:gr64 [pure]\nret");
+    sandbox.write(
+        "answers",
+        r#"{"protocol": 1, "name": "canned", "features": []}
+{"note": [], "allocation": {"locations": [[null], []], "forms": {"0": "deleted"}}, "id": 1}
+"#,
+    );
+    let replayer = "cmd:for n in 1 2; do read -r _; sed -n ${n}p answers; done";
+    sandbox.run("check f.rp --allocator {} --jobs 1", &[replayer]).exits(0);
+}
+
+#[test]
 fn a_stored_adapter_gets_the_machine_with_every_request() {
     let sandbox = Sandbox::new();
     let words = "run --allocator {} --cases 8 --insts 8 --target x86-64,synthetic --jobs 1";
@@ -80,7 +95,7 @@ fn a_machine_comes_once_and_few_are_kept() {
 #[test]
 fn a_process_that_is_started_again_gets_the_machine_again() {
     let sandbox = Sandbox::new();
-    let words = "run --allocator {} --cases 12 --insts 3 --target x86-64 --jobs 1 --json";
+    let words = "run --allocator {} --cases 12 --insts 4 --oracle checker --timeout 20s --target x86-64 --jobs 1 --json";
     let json = sandbox.run(words, &[&crate::sandbox::faulty("exit")]).exits(1).json();
     // One that lacked its machine would die of a KeyError, which is another finding.
     assert_eq!(json["findings"].as_array().unwrap().len(), 1, "{json}");

@@ -7,9 +7,12 @@
 //!
 //! The comments on these types are the descriptions in `docs/protocol.schema.json`.
 
+use std::fmt;
+
 use regproof_ir::syntax;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{self, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::machine_tables::MachineTables;
 
@@ -65,7 +68,7 @@ pub struct Request<M> {
 }
 
 /// The answer to a request.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Reply {
     /// The request's number.
     pub id: u64,
@@ -73,7 +76,7 @@ pub struct Reply {
     pub answer: Answer,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     /// The allocation.
@@ -86,6 +89,45 @@ pub enum Answer {
     Crash(String),
     /// Why what it made is no allocation.
     Malformed(String),
+}
+
+/// Serde reads a flattened field from a buffer in which keys are only strings. An allocation's
+/// `forms` has numbers for keys, so a reply is read straight from the line.
+impl<'de> Deserialize<'de> for Reply {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ReplyVisitor)
+    }
+}
+
+struct ReplyVisitor;
+
+impl<'de> Visitor<'de> for ReplyVisitor {
+    type Value = Reply;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with an id and an answer")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Reply, A::Error> {
+        let mut id = None;
+        let mut answer = None;
+        while let Some(name) = fields.next_key::<String>()? {
+            // Of several answers, the first counts.
+            match (name.as_str(), &answer) {
+                ("id", _) => id = Some(fields.next_value()?),
+                ("allocation", None) => answer = Some(Answer::Allocation(fields.next_value()?)),
+                ("gave_up", None) => answer = Some(Answer::GaveUp(fields.next_value()?)),
+                ("unsupported", None) => answer = Some(Answer::Unsupported(fields.next_value()?)),
+                ("crash", None) => answer = Some(Answer::Crash(fields.next_value()?)),
+                ("malformed", None) => answer = Some(Answer::Malformed(fields.next_value()?)),
+                _ => _ = fields.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(Reply {
+            id: id.ok_or_else(|| de::Error::missing_field("id"))?,
+            answer: answer.ok_or_else(|| de::Error::missing_field("allocation"))?,
+        })
+    }
 }
 
 /// The JSON Schema that every line of the `cmd:` protocol matches, in either direction.
