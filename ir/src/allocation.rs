@@ -7,6 +7,7 @@ use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::abi;
 use crate::function::Function;
 use crate::ids::{BlockId, EditId, InstId, Reg};
 use crate::inst::{Form, Inst};
@@ -110,12 +111,16 @@ impl Allocation {
     }
 
     /// Fills [`Allocation::saves`] with each callee-saved register that the allocated code writes.
+    /// The link register counts as one, in a function that makes no call.
     pub fn save_what_is_written(&mut self, machine: &Machine, function: &Function) {
-        let Some(convention) = function.convention else { return };
+        if function.convention.is_none() {
+            return;
+        }
         let written = self.written_units(machine, function);
+        let saved_anyway = abi::link_saved_for_calls(machine, function);
         self.saves.clear();
-        for &reg in &machine[convention].preserved {
-            if machine[reg].units.intersects(&written) {
+        for reg in abi::callee_saved(machine, function) {
+            if machine[reg].units.intersects(&written) && Some(reg) != saved_anyway {
                 self.saves.push(reg);
             }
         }
@@ -124,8 +129,12 @@ impl Allocation {
     /// The units that the kept instructions and the edits write or destroy.
     fn written_units(&self, machine: &Machine, function: &Function) -> UnitSet {
         let mut written = UnitSet::default();
+        let body_start = abi::body_start(function);
         for (id, inst) in function.insts.iter_enumerated() {
-            if self.forms[id] != Form::Deleted {
+            if id < body_start {
+                // It is the caller that writes the arguments.
+                written |= abi::destroyed_for_caller(machine, inst);
+            } else if self.forms[id] != Form::Deleted {
                 add_writes(&mut written, machine, inst, &self.locations[id]);
             }
         }
@@ -175,6 +184,6 @@ fn add_writes(written: &mut UnitSet, machine: &Machine, inst: &Inst, locations: 
         }
     }
     if inst.destroys_registers() {
-        *written |= machine.clobbered_by(inst);
+        *written |= abi::destroyed_for_caller(machine, inst);
     }
 }

@@ -56,6 +56,8 @@ pub enum Rule {
     Encoding,
     /// On a processor, an instruction in its chosen form does not compute what the original does.
     WrongResult,
+    /// A return or a tail call reads what the epilogue has taken away, or spoils what it has restored.
+    Epilogue,
 }
 
 /// A way through a function from its entry: the index of the successor taken at each block.

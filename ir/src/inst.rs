@@ -13,7 +13,8 @@ use crate::operand::Operand;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Inst {
-    /// The mnemonic. Only messages and the identity of constants depend on it.
+    /// The mnemonic. Messages and the identity of constants depend on it, and `arguments` names
+    /// what holds on entry.
     ///
     /// Text and JSON mark a copy by the opcode `copy`. So they write that for any instruction of
     /// [`InstKind::Copy`], and `copy_` for one of another kind that is named `copy`.

@@ -5,12 +5,15 @@
 //! each oracle, so that a verifier never shares a bug with what it verifies.
 //!
 //! To learn the model, read [`machine`], [`operand`], [`inst`], [`function`] and [`allocation`], and
-//! then [`validate`], which says what the oracles may assume of them.
+//! then [`validate`], which says what the oracles may assume of them, and [`abi`], which says what
+//! holds on entry, at calls and at exits.
 //!
 //! The rest of the crate reads and writes the model. A file is parsed, by [`text`] or as JSON, into
 //! the stored form of [`syntax`], in which everything has a name. [`build`] makes a machine of that,
 //! and [`resolve`] a function and an allocation. [`describe`] goes the other way.
 
+#[doc(hidden)]
+pub mod abi;
 mod allocation;
 mod allocator;
 #[doc(hidden)]

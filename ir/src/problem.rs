@@ -48,6 +48,8 @@ pub(crate) enum Cause {
     BadSpill,
     #[error("the fixed stack slot `{0}` must be as wide as its class, and in no class")]
     BadMemory(SmolStr),
+    #[error("`{0}` must be reserved, and as wide as the class")]
+    BadAccess(SmolStr),
     #[error("the `{{..}}` patterns of one declaration must give equally many names")]
     UnevenPatterns,
     #[error(

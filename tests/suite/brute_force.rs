@@ -46,7 +46,7 @@ impl<'a> Search<'a> {
         }
         let mut allocation = Allocation::new(&case.function);
         allocation.frame = 8 * SLOTS;
-        allocation.saves = case.machine.registers().indices().collect();
+        allocation.saves = vec![case.machine.register("r1").unwrap()];
         Self { case, points, allocation, budget }
     }
 
@@ -87,6 +87,9 @@ impl<'a> Search<'a> {
                 }
                 Point::Edge(block, index) => {
                     function.blocks[block].succs.truncate(index as usize);
+                    // A branch that is left with no successor must not be taken for a tail call.
+                    let branch = function.blocks[block].terminator();
+                    function.insts[branch].opcode = "INLINEASM_BR".into();
                     allocation.edits.retain(|edit| edit.0 != point);
                 }
                 Point::Past(_) => unreachable!(),

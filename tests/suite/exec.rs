@@ -41,6 +41,16 @@ fn a_callee_saved_register_that_is_not_marked_is_caught() {
 }
 
 #[test]
+fn a_link_register_that_is_not_marked_is_caught() {
+    let sandbox = Sandbox::new();
+    let machine = Machine::builtin_text("aarch64").unwrap().replace("link x30", "");
+    let function = "function f convention aapcs\nallocation\nb0:\n op def v0:gpr64 @x30\n ret";
+    sandbox.write("f.rp", machine + function);
+    sandbox.run("check f.rp --oracle checker,smt", &[]).exits(0);
+    sandbox.run("check f.rp --oracle exec", &[]).exits(1).says("traps");
+}
+
+#[test]
 fn a_zeroing_write_that_is_marked_preserving_is_caught() {
     caught(
         "x86-64",
@@ -94,10 +104,13 @@ fn an_instruction_that_traps_is_a_finding() {
 
 #[test]
 fn the_right_and_wrong_cases_of_the_corpus_get_their_verdicts() {
-    let folders = ["calls", "forms", "lanes", "remat", "moves/shift-register-third-trip.rp"]
+    let folders = ["abi", "calls", "forms", "lanes", "remat", "moves/shift-register-third-trip.rp"]
         .map(|name| project(&format!("corpus/{name}")));
     Sandbox::new()
-        .run("check {} {} {} {} {} --expect --oracle exec", &folders.each_ref().map(String::as_str))
+        .run(
+            "check {} {} {} {} {} {} --expect --oracle exec",
+            &folders.each_ref().map(String::as_str),
+        )
         .exits(0);
 }
 

@@ -21,6 +21,13 @@ fn a_machine() {
     Sandbox::new().run("run --cases 5 --target {}", &[&stored("tiny-1.machine")]).exits(0);
 }
 
+/// Its exits take any register, so this also holds each allocator to the epilogue.
+#[test]
+fn a_machine_with_a_link_register_and_tail_calls() {
+    let machine = stored("linked-1.machine");
+    Sandbox::new().run("run --cases 60 --insts 20 --target {}", &[&machine]).exits(0);
+}
+
 #[test]
 fn a_dump() {
     let ran =

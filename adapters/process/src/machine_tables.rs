@@ -23,6 +23,9 @@ pub struct MachineTables<'a> {
     parts: BTreeMap<&'a str, (u32, u32)>,
     /// Registers that edits may use, and that every instruction destroys.
     scratch: Vec<&'a str>,
+    /// The register in which a call leaves its return address. A function that makes no call must
+    /// save it before it writes it.
+    link: Option<&'a str>,
     /// The only classes that an allocator is given if it declares no kind of `overlap`.
     banks: Vec<&'a str>,
     /// Every register with a reserved bit. None is in a class's `registers`, and no edit may write one.
@@ -75,8 +78,12 @@ struct Class<'a> {
     registers: Vec<&'a str>,
     /// Its other members, which only edits and `fixed` operands may use.
     unallocated: Vec<&'a str>,
-    /// One edit moves any member of these classes to any member of this one. No other move between registers is legal.
+    /// One edit moves any member of these classes to any member of this one. No other move between members of classes is legal.
     moves_from: Vec<&'a str>,
+    /// The reserved registers that one edit moves to any member.
+    reads_reserved: Vec<&'a str>,
+    /// The reserved registers that a `copy` which is not deleted can write from any member.
+    writes_reserved: Vec<&'a str>,
     /// What the offset of a slot must be a multiple of, if the class has a `spill` line. Each register's `spill` is complete.
     align: Option<u32>,
     /// The class of each register that a spill or reload goes through.
@@ -128,6 +135,7 @@ impl<'a> MachineTables<'a> {
             conventions,
             parts,
             scratch: register_names(machine, machine.scratch()),
+            link: regproof_ir::abi::link_register(machine).map(|reg| machine[reg].name.as_str()),
             banks: class_names(machine, machine.banks()),
             reserved,
             loads,
@@ -173,6 +181,12 @@ impl<'a> Class<'a> {
             bytes: class.bytes,
             registers: register_names(machine, &class.registers),
             unallocated: register_names(machine, &unallocated),
+            reads_reserved: reserved_names(machine, class, |reg, member| {
+                machine.can_move(member, reg)
+            }),
+            writes_reserved: reserved_names(machine, class, |reg, member| {
+                machine.can_move(reg, member)
+            }),
             moves_from: sources.map(|from| from.name.as_str()).collect(),
             align: class.spill.as_ref().map(|spill| spill.align),
             via,
@@ -193,6 +207,24 @@ impl<'a> Convention<'a> {
 fn can_move(machine: &Machine, to: &regproof_ir::Class, from: &regproof_ir::Class) -> bool {
     let takes_all = |&to: &Reg| from.members.iter().all(|&from| machine.can_move(to, from));
     !to.members.is_empty() && !from.members.is_empty() && to.members.iter().all(takes_all)
+}
+
+/// The reserved registers that `joins` to each member of a class, if it has any.
+fn reserved_names<'a>(
+    machine: &'a Machine,
+    class: &regproof_ir::Class,
+    joins: impl Fn(Reg, Reg) -> bool,
+) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for (reg, register) in machine.registers().iter_enumerated() {
+        if machine.is_reserved(reg)
+            && !class.members.is_empty()
+            && class.members.iter().all(|&member| joins(reg, member))
+        {
+            names.push(register.name.as_str());
+        }
+    }
+    names
 }
 
 fn zeroed_units(machine: &Machine, register: &regproof_ir::Register) -> Vec<usize> {
@@ -292,6 +324,10 @@ mod tests {
                 |name| [&classes[name].registers[..], &classes[name].unallocated].concat();
             let mut listed = BTreeSet::new();
             for (&name, class) in &classes {
+                for member in members(name) {
+                    listed.extend(class.reads_reserved.iter().map(|&from| (member, from)));
+                    listed.extend(class.writes_reserved.iter().map(|&to| (to, member)));
+                }
                 for from in class.moves_from.iter().flat_map(|&source| members(source)) {
                     listed.extend(members(name).into_iter().map(|to| (to, from)));
                 }

@@ -38,7 +38,7 @@ pub trait Contract: Sync {
     fn slot_alignment(&self, operand: &Operand) -> u32;
 
     /// Whether these instructions of one packet keep clear of one another's operands and clobbers,
-    /// and of their own.
+    /// and of their own. If the packet is an exit, they must keep clear of the epilogue too.
     fn can_coexist(&self, packet: &[Placed]) -> bool;
 
     /// Whether the machine has this move, spill or reload.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{Edge, Inst, InstId, InstKind, Machine, Operand, Rest, Span, Var};
+use regproof_ir::{Edge, Inst, InstId, InstKind, Machine, Operand, Rest, Span, Var, abi};
 use smol_str::SmolStr;
 
 use crate::lanes::{Lane, LaneAt, Lanes, Layout};
@@ -119,6 +119,7 @@ impl Effects {
             match def.var {
                 Var::Physical(reg) => {
                     for &(span, rest) in &lanes.machine[reg].side_effects {
+                        let rest = abi::rest_after_def(inst, def, rest);
                         self.add_rest(&lanes.layout(&[span]), rest, effect);
                     }
                 }

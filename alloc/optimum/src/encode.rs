@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{Allocation, BlockId, Form, InstId, Point, cost};
+use regproof_ir::{Allocation, BlockId, Form, InstId, Point, abi, cost};
 
 use crate::actions::{Expense, actions_at};
 use crate::cnf::{Cnf, Lit};
@@ -157,19 +157,23 @@ impl<'a> Encoding<'a> {
     /// Encodes a block's packets and the gaps before them, and gives the state after the last.
     fn add_block(&mut self, flow: &BlockFlow, mut state: State) -> Result<State, Beyond> {
         let problem = self.problem;
+        let body_start = abi::body_start(problem.function);
         // An edge is never more frequent than its target, so a lone one takes the first edits.
         let mut needs_gap = flow.block == 0 || count_ways_in(problem, flow.block) > 1;
         for (index, packet) in problem.function.packets(flow.block).enumerate() {
             let before = &flow.moments[index];
             let after = &flow.moments[index + 1];
-            if needs_gap {
+            // The arguments are in place before any edit runs.
+            let names_arguments = packet.start < body_start;
+            if needs_gap && !names_arguments {
                 state = self.add_gap(Point::Before(packet.start), before, state)?;
             }
             state = self.add_packet(&packet, &Surroundings { before, after, state: &state });
             // After a packet that is gone and changes nothing, more edits could do no more.
             let is_gone = inst_ids(&packet).all(|id| problem.flow.needless[id]);
             let mut writes = problem.effects.packets[packet.start].iter();
-            needs_gap = !is_gone || writes.any(|write| after.is_lane_live(write.lane));
+            needs_gap =
+                names_arguments || !is_gone || writes.any(|write| after.is_lane_live(write.lane));
         }
         Ok(state)
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use regproof_ir::{Allocation, Form, Inst, InstId, InstKind, Location, Span};
+use regproof_ir::{Allocation, Form, Function, Inst, InstId, InstKind, Location, Rest, Span, abi};
 
 use crate::cnf::{Cnf, Lit};
 use crate::contract::{Fit, Placed};
@@ -112,8 +112,13 @@ pub fn encode(
                 if operand.writes() {
                     step.write(lit, problem.places.footprint(location));
                     let own = problem.facts_at(location, &written).unwrap_or_default();
-                    for fact in own.into_iter().chain(problem.zeroed_by(location, &zero_facts)) {
+                    for fact in own {
                         step.give(fact, lit);
+                    }
+                    if abi::rest_after_def(inst, operand, Rest::Zeroing) == Rest::Zeroing {
+                        for fact in problem.zeroed_by(location, &zero_facts) {
+                            step.give(fact, lit);
+                        }
                     }
                 }
             }
@@ -126,7 +131,12 @@ pub fn encode(
 fn choose(problem: &Problem, cnf: &mut Cnf, id: InstId, required: Lit) -> Choices {
     let inst = &problem.function.insts[id];
     let kept = if inst.kind == InstKind::Opaque { required } else { cnf.fresh() };
-    let mut choices = Choices { id, kept, forms: choose_form(cnf, inst, kept), places: Vec::new() };
+    let mut choices = Choices {
+        id,
+        kept,
+        forms: choose_form(cnf, problem.function, inst, kept),
+        places: Vec::new(),
+    };
     for operand in 0..inst.operands.len() {
         let places = choose_place(problem, cnf, &choices, operand);
         choices.places.push(places);
@@ -138,12 +148,13 @@ fn choose(problem: &Problem, cnf: &mut Cnf, id: InstId, required: Lit) -> Choice
 }
 
 /// The forms that differ. A folded form stands for the plain one too, as it need fold nothing.
-fn distinct_forms(inst: &Inst) -> Vec<Form> {
+fn distinct_forms(function: &Function, inst: &Inst) -> Vec<Form> {
     // All that an operand would hand over if the instruction were commuted.
     let demands = |index: usize| {
         let operand = &inst.operands[index];
         let reusing_def = inst.operands.iter().position(|def| def.reused() == Some(index));
-        (operand.constraint, operand.timing, operand.fold, reusing_def)
+        let class = operand.value().map(|value| function.values[value]);
+        (class, operand.part, operand.constraint, operand.timing, operand.fold, reusing_def)
     };
     let mut forms = vec![Form::Folded];
     if inst.commute.is_some_and(|(a, b)| demands(a) != demands(b)) {
@@ -155,8 +166,8 @@ fn distinct_forms(inst: &Inst) -> Vec<Form> {
     forms
 }
 
-fn choose_form(cnf: &mut Cnf, inst: &Inst, kept: Lit) -> Vec<FormChoice> {
-    let forms = distinct_forms(inst);
+fn choose_form(cnf: &mut Cnf, function: &Function, inst: &Inst, kept: Lit) -> Vec<FormChoice> {
+    let forms = distinct_forms(function, inst);
     if let [form] = forms[..] {
         return vec![FormChoice { form, lit: kept }];
     }
@@ -341,6 +352,7 @@ fn require_shared_registers(
             let is_other_write = operand.writes()
                 && partner.writes()
                 && operand.var == partner.var
+                && operand.part == partner.part
                 && inst.excludes(other_inst);
             if !is_producer && !is_other_write {
                 continue;

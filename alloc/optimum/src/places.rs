@@ -227,7 +227,12 @@ fn named_units(lanes: &Lanes, web: Web) -> UnitSet {
                 match operand.constraint {
                     Constraint::Fixed(reg) => regs.push(reg),
                     Constraint::Class(class) => regs.extend(&machine[class].members),
-                    _ => {}
+                    // A use that is commuted takes the class of the other.
+                    _ => {
+                        if let Some(value) = operand.value() {
+                            regs.extend(&machine[function.values[value]].members);
+                        }
+                    }
                 }
             }
         }

@@ -30,7 +30,7 @@ impl<'a> Problem<'a> {
             physical: Physical::new(machine, function, &layout),
             layout,
             classes: function.values.clone(),
-            forms: forms::choose(function),
+            forms: forms::choose(machine, function),
             // Lowering fills these in.
             fixed: FixedInterference::default(),
             bindings: Vec::with_capacity(function.insts.len() * 2),

@@ -3,11 +3,16 @@
 //! That copy is needed when the reused input lives on. If the other input dies there, the two are
 //! commuted. Failing that, the three-address form is taken. Either choice is right whatever the
 //! liveness, so a quick guess at it will do. A `copy` is always deleted, and done by moves.
+//!
+//! Commuted inputs trade classes too. The later stages know only a value's own class, so inputs are
+//! commuted only if that makes no difference.
+
+use std::collections::BTreeSet;
 
 use index_vec::{IndexVec, index_vec};
-use regproof_ir::{Form, Function, Inst, InstId, InstKind, Operand, Value};
+use regproof_ir::{Form, Function, Inst, InstId, InstKind, Machine, Operand, Reg, Value};
 
-pub fn choose(function: &Function) -> IndexVec<InstId, Form> {
+pub fn choose(machine: &Machine, function: &Function) -> IndexVec<InstId, Form> {
     let mut forms = index_vec![Form::AsWritten; function.insts.len()];
     if !function.insts.iter().any(has_other_form) {
         return forms;
@@ -20,7 +25,7 @@ pub fn choose(function: &Function) -> IndexVec<InstId, Form> {
                 // A value made in a colder block is probably live around this block's loop.
                 extent.is_some_and(|it| it.last == id && it.first_frequency >= block.frequency)
             };
-            forms[id] = choose_form(&function.insts[id], dies_here);
+            forms[id] = choose_form(machine, function, &function.insts[id], dies_here);
         }
     }
     forms
@@ -30,14 +35,24 @@ fn has_other_form(inst: &Inst) -> bool {
     inst.commute.is_some() || inst.three_address || inst.kind == InstKind::Copy
 }
 
-fn choose_form(inst: &Inst, dies_here: impl Fn(&Operand) -> bool) -> Form {
+fn choose_form(
+    machine: &Machine,
+    function: &Function,
+    inst: &Inst,
+    dies_here: impl Fn(&Operand) -> bool,
+) -> Form {
     if inst.kind == InstKind::Copy {
         return Form::Deleted;
     }
     let Some(input) = overwritten_input(inst) else { return Form::AsWritten };
+    let can_take_its_place = |other: &Operand| {
+        dies_here(other)
+            && !other.new
+            && have_same_registers(machine, function, other, &inst.operands[input])
+    };
     if dies_here(&inst.operands[input]) {
         Form::AsWritten
-    } else if commutes_with(inst, input).is_some_and(|other| dies_here(other) && !other.new) {
+    } else if commutes_with(inst, input).is_some_and(can_take_its_place) {
         Form::Commuted
     } else if inst.three_address {
         Form::ThreeAddress
@@ -52,6 +67,17 @@ fn overwritten_input(inst: &Inst) -> Option<usize> {
         let input = def.reused()?;
         (inst.operands[input].var != def.var).then_some(input)
     })
+}
+
+/// Whether the classes of two operands offer them the same registers.
+fn have_same_registers(machine: &Machine, function: &Function, a: &Operand, b: &Operand) -> bool {
+    let class_of =
+        |operand: &Operand| function.values[operand.value().expect("only values commute")];
+    let registers_of = |operand: &Operand| -> BTreeSet<Reg> {
+        let wholes = machine[class_of(operand)].registers.iter();
+        wholes.filter_map(|&whole| machine.part_or_whole(whole, operand.part)).collect()
+    };
+    (class_of(a) == class_of(b) && a.part == b.part) || registers_of(a) == registers_of(b)
 }
 
 fn commutes_with(inst: &Inst, input: usize) -> Option<&Operand> {
@@ -106,7 +132,7 @@ mod tests {
                     add def v2:int reuse(1), use v0, use v1 [commute(1, 2), three-address]
                     ret {read_later}"
             ));
-            choose(&case.function)[1]
+            choose(&case.machine, &case.function)[1]
         };
         assert_eq!(form("use v1"), Form::AsWritten);
         assert_eq!(form("use v0"), Form::Commuted);

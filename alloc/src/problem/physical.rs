@@ -14,7 +14,7 @@ use crate::point::{Point, Step};
 pub struct Physical {
     /// The units that operands name, but for reserved ones.
     pub named: UnitSet,
-    /// Whether the function writes a reserved register.
+    /// Whether an operand writes a reserved register.
     pub writes_reserved: bool,
     /// The segments of each named unit.
     live: Vec<(Unit, Vec<Segment>)>,

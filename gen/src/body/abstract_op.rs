@@ -4,7 +4,9 @@
 //! One that has no assignment is relaxed, an operand at a time, until it has. So they lie close to
 //! the limit of what can be allocated.
 
-use regproof_ir::{Constraint, Feature, Inst, Operand, Reg, Role, TemplateKind, Timing, Value};
+use regproof_ir::{
+    Constraint, Feature, Inst, Operand, Reg, Role, TemplateKind, Timing, Value, abi,
+};
 use smallvec::SmallVec;
 
 use super::builder::Builder;
@@ -31,8 +33,11 @@ impl<C: Choices> Builder<'_, C> {
 
     /// An instruction for the end of a block, which fits.
     pub fn abstract_terminator(&mut self, kind: TemplateKind) -> Inst {
-        let opcode =
-            if self.is_abstract_machine() { kind.to_string() } else { "INLINEASM_BR".into() };
+        let opcode = if self.is_abstract_machine() {
+            kind.to_string()
+        } else {
+            abi::ASSEMBLY_TERMINATOR.into()
+        };
         if self.choices.percent(40) {
             return Inst::new(opcode, Vec::new());
         }

@@ -4,15 +4,16 @@
 //! instruction that has been pushed has an assignment.
 
 use regproof_ir::{
-    ClassId, Constraint, Feature, Features, Function, Inst, Machine, Operand, Reg, Role, UnitSet,
-    Value, Var,
+    ClassId, Constraint, Feature, Features, Function, Inst, Machine, Operand, Reg, Role,
+    TemplateKind, UnitSet, Value, Var,
 };
 
+use super::ending::Ending;
 use super::material::Material;
 use crate::catalog::Catalog;
 use crate::choices::Choices;
 use crate::mix::Mix;
-use crate::witness::has_assignment;
+use crate::witness::{can_end_function, has_assignment};
 
 pub struct Builder<'a, C> {
     pub machine: &'a Machine,
@@ -135,6 +136,12 @@ impl<'a, C: Choices> Builder<'a, C> {
             }
         }
         has_assignment(self.machine, values, packet)
+    }
+
+    /// Whether a packet leaves the epilogue its registers, if it ends the function.
+    pub fn suits_epilogue(&self, ending: &Ending, packet: &[Inst]) -> bool {
+        ending.kind != TemplateKind::Return
+            || can_end_function(self.machine, &self.function, packet)
     }
 
     pub fn fits(&self, inst: &Inst) -> bool {

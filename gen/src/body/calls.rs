@@ -5,7 +5,7 @@
 
 use regproof_ir::{
     ClassId, Constraint, ConventionId, Feature, Inst, Operand, Reg, Role, TemplateKind, UnitSet,
-    Value,
+    Value, abi,
 };
 
 use super::builder::{Builder, in_register};
@@ -71,7 +71,7 @@ impl<C: Choices> Builder<'_, C> {
         }
         let arguments = self.values_received(&places);
         let defs = arguments.iter().map(|argument| argument.fixed(Role::Def)).collect();
-        self.try_push(Inst::new("arguments", defs));
+        self.try_push(Inst::new(abi::ARGUMENTS, defs));
     }
 
     /// Makes a return read the function's results, unless it names values already.

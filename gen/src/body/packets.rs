@@ -91,10 +91,14 @@ impl<C: Choices> Builder<'_, C> {
     pub fn add_last_packet(&mut self, ending: &Ending) -> bool {
         let size = self.choices.between(2, self.machine.packet_size());
         let mut packet = self.packet_of_ops(size - 1);
-        let is_ended = match self.draw_member(&packet, ending.kind) {
+        let mut is_ended = match self.draw_member(&packet, ending.kind) {
             Some(member) => ending.admits(&member.inst) && self.try_join(&mut packet, member),
             None => false,
         };
+        if is_ended && !self.suits_epilogue(ending, &packet.insts) {
+            packet.insts.pop();
+            is_ended = false;
+        }
         self.push_packet(packet);
         is_ended
     }

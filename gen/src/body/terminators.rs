@@ -26,7 +26,10 @@ impl<C: Choices> Builder<'_, C> {
         }
         for _ in 0..TRIES {
             let inst = self.draw_terminator(ending);
-            if ending.admits(&inst) && self.try_push(inst) {
+            if ending.admits(&inst)
+                && self.suits_epilogue(ending, std::slice::from_ref(&inst))
+                && self.try_push(inst)
+            {
                 return;
             }
         }

@@ -8,7 +8,8 @@
 
 use index_vec::IndexVec;
 use regproof_ir::{
-    ClassId, Constraint, Inst, Location, Machine, Operand, Reg, Rest, Timing, UnitSet, Value,
+    ClassId, Constraint, Function, Inst, Location, Machine, Operand, Reg, Rest, Timing, UnitSet,
+    Value, abi,
 };
 use smallvec::SmallVec;
 
@@ -43,6 +44,30 @@ pub fn assign(
         return None;
     }
     Some(search.items.iter().map(|item| item.reg).collect())
+}
+
+/// Finds one for a packet that runs after the epilogue. It has no slot, and leaves alone all that
+/// the epilogue may restore.
+pub fn assign_exit(
+    machine: &Machine,
+    function: &Function,
+    packet: &[Inst],
+    live: &Live,
+) -> Option<Assignment> {
+    let mut in_registers = packet.to_vec();
+    for inst in &mut in_registers {
+        if abi::destroys_callee_saved(machine, function, inst) {
+            return None;
+        }
+        for operand in &mut inst.operands {
+            if operand.constraint == Constraint::Any {
+                operand.constraint = Constraint::Reg;
+            }
+        }
+    }
+    let live = live.with(abi::restorable_units(machine, function));
+    let assignment = assign(machine, &function.values, &in_registers, &live)?;
+    if assignment.contains(&None) { None } else { Some(assignment) }
 }
 
 /// The register that holds all of a value once a zeroing def has written `reg`.

@@ -13,6 +13,15 @@ pub struct Live {
     pub after: UnitSet,
 }
 
+impl Live {
+    /// With these units too, which are live throughout the packet.
+    pub fn with(mut self, units: UnitSet) -> Self {
+        self.before |= units;
+        self.after |= units;
+        self
+    }
+}
+
 /// Whether an operand needs the bits that its value or register had before the packet.
 pub fn reads_from_before(operand: &Operand) -> bool {
     operand.reads() && !operand.undef && !operand.new

@@ -15,7 +15,7 @@ mod spill_all;
 mod spiller;
 
 use index_vec::IndexVec;
-use regproof_ir::{ClassId, Inst, Machine, Value};
+use regproof_ir::{ClassId, Function, Inst, Machine, Value, abi};
 
 pub use spill_all::{Unallocatable, witness};
 
@@ -31,6 +31,15 @@ pub fn has_assignment(
         return true;
     }
     assign::assign(machine, values, packet, &liveness::Live::default()).is_some()
+}
+
+/// Whether a packet that has an assignment still has one if it ends a block with no successor.
+pub fn can_end_function(machine: &Machine, function: &Function, packet: &[Inst]) -> bool {
+    let terminator = packet.last().expect("a packet has an instruction");
+    if function.convention.is_none() || !abi::is_exit(machine, terminator) {
+        return true;
+    }
+    assign::assign_exit(machine, function, packet, &liveness::Live::default()).is_some()
 }
 
 #[cfg(test)]

@@ -9,10 +9,10 @@ use std::ops::Range;
 use index_vec::IndexVec;
 use regproof_ir::{
     Allocation, BlockId, Edge, Form, Function, InstId, InstKind, Location, Machine, Operand, Point,
-    Reg, Rest, Slot, UnitSet, Value, Var,
+    Reg, Rest, Slot, UnitSet, Value, Var, abi,
 };
 
-use super::assign::{BUDGET, assign, zeroed_whole};
+use super::assign::{BUDGET, assign, assign_exit, zeroed_whole};
 use super::liveness::{Live, physical_liveness, reads_from_before};
 use super::spiller::{MAX_FRAME_BYTES, Spiller, Transfer};
 
@@ -85,7 +85,15 @@ impl<'a> Witness<'a> {
     ) -> Option<()> {
         let function = self.function;
         let insts = &function.insts[packet.clone()].raw;
-        let mut assignment = assign(self.machine, &function.values, insts, live)?.into_iter();
+        let machine = self.machine;
+        let follows_epilogue = function.convention.is_some()
+            && abi::exit_packet(machine, function, block).as_ref() == Some(&packet);
+        let assignment = if follows_epilogue {
+            assign_exit(machine, function, insts, live)?
+        } else {
+            assign(machine, &function.values, insts, live)?
+        };
+        let mut assignment = assignment.into_iter();
 
         let mut loads = Vec::new();
         let mut stores = Vec::new();
@@ -103,6 +111,10 @@ impl<'a> Witness<'a> {
                     loads.push(self.load(operand, location));
                 }
                 if operand.writes() {
+                    // A call's result, say, has its zeros only once it is moved to itself.
+                    if abi::rest_after_def(inst, operand, operand.rest) != operand.rest {
+                        stores.push(Transfer::direct(location, location));
+                    }
                     stores.push(self.store(operand, location)?);
                 }
             }

@@ -64,6 +64,9 @@ impl<'a> Spiller<'a> {
         };
         taken |= self.machine[reg].footprint;
         let Some(spill) = self.machine.spill_of(reg) else {
+            if from == Location::Reg(reg) && self.machine.is_reserved(reg) {
+                return self.store_reserved(point, to, reg, taken);
+            }
             return self.transfer_members(point, transfer, reg, taken);
         };
         let mut edit = Move::new(to, from);
@@ -74,6 +77,22 @@ impl<'a> Spiller<'a> {
         }
         self.allocation.edits.push((point, Edit::Move(edit)));
         Some(())
+    }
+
+    /// A reserved register that no store takes, such as AArch64's stack pointer, is moved first.
+    fn store_reserved(
+        &mut self,
+        point: Point,
+        to: Location,
+        reg: Reg,
+        taken: UnitSet,
+    ) -> Option<()> {
+        let machine = self.machine;
+        let classes = machine.classes().indices();
+        let mut free = classes.filter_map(|class| self.free_register(class, &taken));
+        let between = Location::Reg(free.find(|&between| machine.can_move(between, reg))?);
+        self.allocation.push_move(point, between, Location::Reg(reg));
+        self.transfer(point, Transfer::direct(to, between), taken)
     }
 
     /// A load into a free register, and a store from it.

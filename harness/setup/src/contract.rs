@@ -3,18 +3,19 @@
 //! Neither crate knows the other. This is where they meet, so that the optimum ranges over just what
 //! the oracles accept.
 
-use regproof_ir::{Form, Function, InstId, Location, Machine, Move, Operand, Site};
+use regproof_ir::{Form, Function, InstId, Location, Machine, Move, Operand, Site, abi};
 use regproof_kernel::rules::{self, Rules};
 use regproof_optimum::{Contract, Fit, Placed};
 
 pub struct KernelContract<'a> {
+    machine: &'a Machine,
     function: &'a Function,
     rules: Rules<'a>,
 }
 
 impl<'a> KernelContract<'a> {
     pub fn new(machine: &'a Machine, function: &'a Function) -> Self {
-        Self { function, rules: Rules::new(machine, function) }
+        Self { machine, function, rules: Rules::new(machine, function) }
     }
 
     fn placed<'p>(
@@ -45,7 +46,15 @@ impl Contract for KernelContract<'_> {
 
     fn can_coexist(&self, packet: &[Placed]) -> bool {
         let packet = packet.iter().map(|one| self.placed(one.id, one.form, one.locations));
-        self.rules.overlaps(&Vec::from_iter(packet)).is_ok()
+        let packet = Vec::from_iter(packet);
+        let block = self.function.block_of(packet[0].id);
+        let exit = abi::exit_packet(self.machine, self.function, block);
+        if exit.is_some_and(|exit| exit.contains(&packet[0].id))
+            && self.rules.check_exit(&packet).is_err()
+        {
+            return false;
+        }
+        self.rules.overlaps(&packet).is_ok()
     }
 
     fn has_transfer(&self, edit: &Move) -> bool {

@@ -54,6 +54,8 @@ fn can_go_alone(declaration: &Declaration) -> bool {
             | Declaration::Class { .. }
             | Declaration::Convention { .. }
             | Declaration::Load { .. }
+            | Declaration::Link { .. }
+            | Declaration::Access { .. }
             | Declaration::Packet { .. }
     )
 }
@@ -174,6 +176,13 @@ fn trim(declaration: &mut Declaration, registers: &Names, classes: &Names) -> bo
         Declaration::Move { to, from } => classes.has(to) && classes.has(from),
         Declaration::Spill { class, via, .. } => {
             classes.has(class) && via.iter().all(|via| classes.has(via))
+        }
+        Declaration::Link { register } => registers.has(register),
+        Declaration::Access { class, reads, writes, spills } => {
+            registers.filter(reads);
+            registers.filter(writes);
+            registers.filter(spills);
+            classes.has(class)
         }
         Declaration::Load { class, .. } => classes.has(class),
         // These are patterns for the generator, which a finished case does not need.

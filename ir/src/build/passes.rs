@@ -96,10 +96,12 @@ fn empty_machine(description: Arc<syntax::Machine>, register_limit: Option<u32>)
         classes: IndexVec::new(),
         membership: IndexVec::new(),
         move_sources: IndexVec::new(),
+        reserved_sources: Vec::new(),
         spill_class: IndexVec::new(),
         loads: Vec::new(),
         conventions: IndexVec::new(),
         reserved: UnitSet::default(),
+        link: None,
         scratch: Vec::new(),
         banks: Vec::new(),
         class_overlaps: IndexVec::new(),
@@ -140,6 +142,12 @@ fn declare_role(machine: &mut Machine, declaration: &Declaration) -> Result<(), 
             let registers = names::registers(machine, registers)?;
             machine.scratch.extend(registers);
         }
+        Declaration::Link { register } => {
+            if machine.link.is_some() {
+                return Err(Cause::Repeated("the link register"));
+            }
+            machine.link = Some(names::register(machine, register)?);
+        }
         Declaration::Packet { size } => {
             if !(1..=MAX_PACKET).contains(size) {
                 return Err(Cause::TooMany { what: "instructions in a packet", limit: MAX_PACKET });
@@ -164,6 +172,7 @@ fn declare_role(machine: &mut Machine, declaration: &Declaration) -> Result<(), 
 }
 
 /// A call destroys every unit that is not reserved, not memory, and not preserved by its convention.
+/// It writes the link register in any case.
 fn derive_call_masks(machine: &mut Machine) {
     let mut spared_by_all = machine.reserved;
     for register in &machine.registers {
@@ -178,6 +187,9 @@ fn derive_call_masks(machine: &mut Machine) {
             spared |= machine.registers[reg].units;
         }
         convention.clobbered = all_units - spared;
+        if let Some(link) = machine.link {
+            convention.clobbered |= machine.registers[link].footprint;
+        }
     }
 }
 

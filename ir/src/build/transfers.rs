@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::checks::byte_range;
-use crate::ids::ClassId;
+use crate::ids::{ClassId, Reg};
 use crate::location::Extend;
-use crate::machine::{ExtendingLoad, Machine, Spill};
+use crate::machine::{ExtendingLoad, Machine, ReservedSource, Spill};
 use crate::problem::Cause;
 use crate::resolve::names;
 use crate::syntax::Declaration;
@@ -21,6 +21,9 @@ pub(super) fn declare(machine: &mut Machine, declaration: &Declaration) -> Resul
         Declaration::Spill { class, align, via } => declare_spill(machine, class, *align, via),
         Declaration::Load { class, bits, extend } => declare_load(machine, class, *bits, *extend),
         Declaration::Memory { class, registers } => declare_memory(machine, class, registers),
+        Declaration::Access { class, reads, writes, spills } => {
+            declare_access(machine, class, reads, writes, spills)
+        }
         _ => Ok(()),
     }
 }
@@ -77,6 +80,41 @@ fn declare_load(
     }
     machine.loads.push(ExtendingLoad { class, bytes, extend });
     Ok(())
+}
+
+fn declare_access(
+    machine: &mut Machine,
+    class: &str,
+    reads: &[SmolStr],
+    writes: &[SmolStr],
+    spills: &[SmolStr],
+) -> Result<(), Cause> {
+    let class = names::class(machine, class)?;
+    for reg in reserved_registers(machine, class, reads)? {
+        machine.reserved_sources.push(ReservedSource { reg, class });
+    }
+    for reg in reserved_registers(machine, class, writes)? {
+        machine.move_sources[reg].insert(class);
+    }
+    for reg in reserved_registers(machine, class, spills)? {
+        machine.spill_class[reg] = Some(class);
+    }
+    Ok(())
+}
+
+/// Registers that would suit `class`, were they not reserved.
+fn reserved_registers(
+    machine: &Machine,
+    class: ClassId,
+    names: &[SmolStr],
+) -> Result<Vec<Reg>, Cause> {
+    let registers = names::registers(machine, names)?;
+    for &reg in &registers {
+        if !machine.is_reserved(reg) || machine[reg].bytes != machine[class].bytes {
+            return Err(Cause::BadAccess(machine[reg].name.clone()));
+        }
+    }
+    Ok(registers)
 }
 
 fn declare_memory(machine: &mut Machine, class: &str, slots: &[SmolStr]) -> Result<(), Cause> {

@@ -95,7 +95,8 @@ pub struct Convention {
     pub arguments: Vec<Reg>,
     /// The registers that return results.
     pub results: Vec<Reg>,
-    /// The units that a call destroys: all that are neither preserved, reserved nor memory.
+    /// The units that a call destroys: the link register, and all that are neither preserved,
+    /// reserved nor memory.
     pub clobbered: UnitSet,
 }
 

@@ -19,5 +19,5 @@ pub use overlap::RegisterRef;
 pub use span::Span;
 pub(crate) use span::{Spans, slice};
 pub use tables::Machine;
-pub(crate) use tables::{ClassOverlap, ClassSet, Membership};
+pub(crate) use tables::{ClassOverlap, ClassSet, Membership, ReservedSource};
 pub use units::UnitSet;

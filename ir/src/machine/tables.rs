@@ -67,6 +67,13 @@ pub(crate) struct ClassOverlap {
     pub is_constrained: bool,
 }
 
+/// A reserved register that can be moved to any member of a class.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReservedSource {
+    pub reg: Reg,
+    pub class: ClassId,
+}
+
 /// A machine. Build one with [`Machine::builtin`] or [`Machine::from_text`].
 #[derive(Debug)]
 pub struct Machine {
@@ -84,11 +91,13 @@ pub struct Machine {
     pub(crate) membership: IndexVec<Reg, Membership>,
     /// For each register, the classes that it can be moved from.
     pub(crate) move_sources: IndexVec<Reg, ClassSet>,
+    pub(crate) reserved_sources: Vec<ReservedSource>,
     /// For each register, the class whose spill it uses.
     pub(crate) spill_class: IndexVec<Reg, Option<ClassId>>,
     pub(crate) loads: Vec<ExtendingLoad>,
     pub(crate) conventions: IndexVec<ConventionId, Convention>,
     pub(crate) reserved: UnitSet,
+    pub(crate) link: Option<Reg>,
     pub(crate) scratch: Vec<Reg>,
     pub(crate) banks: Vec<ClassId>,
     pub(crate) class_overlaps: IndexVec<ClassId, ClassOverlap>,
@@ -199,7 +208,7 @@ impl Machine {
         self.conventions.position(|convention| convention.name == name)
     }
 
-    /// Whether any of the register is reserved: never allocated, written by an edit, or tracked.
+    /// Whether any of the register is reserved: never allocated, nor written by an edit.
     #[inline]
     pub fn is_reserved(&self, reg: Reg) -> bool {
         self[reg].units.intersects(&self.reserved)
@@ -221,6 +230,12 @@ impl Machine {
     #[inline]
     pub fn can_move(&self, to: Reg, from: Reg) -> bool {
         self.move_sources[to].intersects(self.membership[from].member_of)
+            || self.can_move_from_reserved(to, from)
+    }
+
+    fn can_move_from_reserved(&self, to: Reg, from: Reg) -> bool {
+        let mut sources = self.reserved_sources.iter();
+        sources.any(|source| source.reg == from && self.is_member(source.class, to))
     }
 
     /// How a register is spilled and reloaded, if it can be.
@@ -258,7 +273,8 @@ impl Machine {
         }
     }
 
-    /// The units that an instruction's clobbers and call mask destroy.
+    /// The units that an instruction's clobbers and call mask destroy. To clobber a part is to
+    /// write it, so that takes in all that a write to it changes.
     #[inline]
     pub fn clobbered_by(&self, inst: &Inst) -> UnitSet {
         let mut units = match inst.call {
@@ -266,7 +282,7 @@ impl Machine {
             None => UnitSet::default(),
         };
         for &reg in &inst.clobbers {
-            units |= self[reg].units;
+            units |= self[reg].footprint;
         }
         units
     }

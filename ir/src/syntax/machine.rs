@@ -78,6 +78,11 @@ pub enum Declaration {
     Packet { size: usize },
     /// An instruction for the generator.
     Instruction(Template),
+    /// The register in which a call leaves its return address.
+    Link { register: SmolStr },
+    /// Reserved registers that the moves of a class may read, that they may write, and that its
+    /// spill may store.
+    Access { class: SmolStr, reads: Vec<SmolStr>, writes: Vec<SmolStr>, spills: Vec<SmolStr> },
 }
 
 /// What a register is made of.

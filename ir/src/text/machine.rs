@@ -26,6 +26,8 @@ const KEYWORDS: &[&str] = &[
     "spill",
     "load",
     "packet",
+    "link",
+    "access",
     "op",
     "call",
     "jump",
@@ -185,6 +187,15 @@ fn parse_declaration(line: &mut Line) -> Result<Declaration, Problem> {
         let bits = line.number()?;
         let extend = line.eat_keyword().ok_or_else(|| line.expected("`zext` or `sext`"))?;
         Ok(Declaration::Load { class, bits, extend })
+    } else if line.eat("link") {
+        Ok(Declaration::Link { register: line.name("a register")? })
+    } else if line.eat("access") {
+        let sections = &["reads", "writes", "spills"];
+        let class = line.name("a class")?;
+        let reads = name_list_after(line, "reads", sections)?;
+        let writes = name_list_after(line, "writes", sections)?;
+        let spills = name_list_after(line, "spills", sections)?;
+        Ok(Declaration::Access { class, reads, writes, spills })
     } else if line.eat("packet") {
         Ok(Declaration::Packet { size: line.number()? })
     } else {

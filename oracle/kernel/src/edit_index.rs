@@ -3,8 +3,11 @@
 //! An allocation lists its edits in any order of points, and those at one point run in the order of
 //! the list. The index groups them by point and keeps that order.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use index_vec::IndexVec;
-use regproof_ir::{Allocation, BlockId, Edit, EditId, Function, InstId, Point};
+use regproof_ir::{Allocation, BlockId, Edit, EditId, Function, InstId, Point, abi};
 
 /// An allocation's edits, in one bucket for each point.
 ///
@@ -17,6 +20,8 @@ pub struct EditIndex<'a> {
     /// Bucket `n` is `sorted[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
     sorted: Vec<EditId>,
+    /// The instructions before this one name the arguments.
+    body_start: InstId,
 }
 
 impl<'a> EditIndex<'a> {
@@ -54,12 +59,26 @@ impl<'a> EditIndex<'a> {
             *bound -= 1;
             sorted[*bound as usize] = id;
         }
-        Self { allocation, first_edge, starts: bounds, sorted }
+        Self {
+            allocation,
+            first_edge,
+            starts: bounds,
+            sorted,
+            body_start: abi::body_start(function),
+        }
     }
 
     /// The edits that run before an instruction, in order.
+    ///
+    /// The arguments are in place before any edit runs. So an edit that stands before an
+    /// `arguments` line runs when the body starts.
     pub fn before(&self, inst: InstId) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
-        self.bucket(inst.index())
+        let buckets = match inst.cmp(&self.body_start) {
+            Ordering::Less => 0..0,
+            Ordering::Equal => 0..inst.index() + 1,
+            Ordering::Greater => inst.index()..inst.index() + 1,
+        };
+        self.buckets(buckets)
     }
 
     /// The edits that run on the way to a block's successor of this index, in order.
@@ -68,11 +87,13 @@ impl<'a> EditIndex<'a> {
         block: BlockId,
         edge: usize,
     ) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
-        self.bucket(self.first_edge[block] as usize + edge)
+        let bucket = self.first_edge[block] as usize + edge;
+        self.buckets(bucket..bucket + 1)
     }
 
-    fn bucket(&self, bucket: usize) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
-        let ids = &self.sorted[self.starts[bucket] as usize..self.starts[bucket + 1] as usize];
+    fn buckets(&self, buckets: Range<usize>) -> impl Iterator<Item = (EditId, &'a Edit)> + '_ {
+        let ids =
+            &self.sorted[self.starts[buckets.start] as usize..self.starts[buckets.end] as usize];
         ids.iter().map(|&id| (id, &self.allocation.edits[id].1))
     }
 }

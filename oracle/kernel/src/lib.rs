@@ -102,6 +102,8 @@
 //!   if they share a unit. A register's *footprint* is the units that a write to it changes, which
 //!   may be more than its own: writing `eax` zeroes the top of `rax`.
 //! - A *remat* (rematerialization) is an edit that repeats an instruction of the original.
+//! - The *exit* is a return or a tail call. It runs after the *epilogue*, which restores the saved
+//!   registers and closes the frame.
 //! - A *scratch register* is one that the machine sets aside for edits. Every instruction destroys it.
 //! - *Undefined* bits are bits of the original that nothing has defined. The allocated program may
 //!   have anything in their place. *Rubbish* is bits of the allocated program that equal no value.

@@ -9,7 +9,7 @@ use regproof_ir::{
     BlockId, Edit, EditId, Fault, Function, Inst, InstId, InstKind, Location, Machine, Operand,
     Path, Rule, Site, operand_name,
 };
-use regproof_kernel::interp::Original;
+use regproof_kernel::interp::{Def, Original};
 use rustc_hash::FxHashMap;
 
 use super::bits::{Bits, PartialByte, Store};
@@ -182,7 +182,7 @@ impl<'a> Comparison<'a> {
         let joined = function.insts[first + 1..].iter().take_while(|inst| inst.joined).count();
         let ids = (0..=joined).map(|index| first + index);
 
-        let mut defs: Vec<(&Operand, Bytes)> = Vec::new();
+        let mut defs: Vec<Def<u8>> = Vec::new();
         let mut stores = Vec::new();
         for id in ids.clone() {
             let inst = &function.insts[id];
@@ -199,7 +199,8 @@ impl<'a> Comparison<'a> {
                 if operand.writes() {
                     let probe = member.and_then(|member| member.operands[index].written);
                     let shown = probe.map(|cell| window.after(cell));
-                    defs.push((operand, self.result_in_original(inst, &inputs, index, shown)));
+                    let bytes = self.result_in_original(inst, &inputs, index, shown);
+                    defs.push(Def { inst, operand, bytes });
                 }
             }
             if inst.kind == InstKind::Remat {

@@ -6,12 +6,12 @@
 use std::ops::Range;
 
 use regproof_ir::view::{EditView, View};
-use regproof_ir::{BlockId, Edit, EditId, Form, InstId, Move, Reg, Site, Var};
+use regproof_ir::{BlockId, Edit, EditId, Form, InstId, Move, Reg, Site, Var, abi};
 use regproof_kernel::Subject;
 use rustc_hash::FxHashMap;
 
 use super::binding::Binding;
-use super::frame::Frame;
+use super::frame::{Frame, Link};
 use super::isa::Isa;
 use super::packet;
 use super::placed::Placed;
@@ -69,6 +69,19 @@ pub struct Emitted<'a> {
     packets_written: u32,
 }
 
+/// The return address is kept wherever something other than the allocation may destroy it: a call,
+/// or the test's own code. So it is in a function with no convention, which owes its caller nothing.
+fn link_of(binding: &Binding) -> Link {
+    let facts = binding.isa.facts();
+    let is_taken = facts.link.is_some_and(|link| facts.taken.contains(&link.number));
+    let makes_calls = binding.function.insts.iter().any(|inst| inst.call.is_some());
+    if is_taken || makes_calls || binding.function.convention.is_none() {
+        Link::Kept
+    } else {
+        Link::Exposed
+    }
+}
+
 impl<'a> Emitted<'a> {
     /// `isa` must have every register of the subject's machine.
     pub fn new(
@@ -87,7 +100,7 @@ impl<'a> Emitted<'a> {
         for &reg in &allocation.saves {
             saved.push(binding.writable(reg)?);
         }
-        let frame = Frame::new(isa, allocation.frame, &saved)?;
+        let frame = Frame::new(isa, allocation.frame, &saved, link_of(&binding))?;
         let mut emitted = Self {
             isa,
             subject,
@@ -133,11 +146,13 @@ impl<'a> Emitted<'a> {
         self.out.own(|out| frame.prologue(isa, out));
         self.probe_physical_inputs()?;
         for &block in self.subject.blocks() {
-            self.write_block(block)?;
+            self.write_block(block, frame)?;
         }
         self.mark(Site::Function);
         self.out.label(self.local_label("exit"));
-        self.out.own(|out| frame.epilogue(isa, out));
+        self.out.own(|out| frame.restore(isa, out));
+        self.out.label(self.local_label("restored"));
+        self.out.own(|out| frame.leave(isa, out));
         Ok(())
     }
 
@@ -181,13 +196,18 @@ impl<'a> Emitted<'a> {
         self.append_step(StepId::Entry, code)
     }
 
-    fn write_block(&mut self, block: BlockId) -> Result<(), Unrunnable> {
+    fn write_block(&mut self, block: BlockId, frame: &Frame) -> Result<(), Unrunnable> {
         let subject = self.subject;
         let function = self.binding.function;
+        let isa = self.isa;
+        let exit = abi::exit_packet(subject.machine(), function, block);
         self.out.label(self.local_label(block));
         for packet in function.packets(block) {
             for (id, edit) in subject.edits_before(packet.start) {
                 self.write_edit(id, edit)?;
+            }
+            if exit.as_ref() == Some(&packet) {
+                self.out.own(|out| frame.restore(isa, out));
             }
             let kept = self.kept_instructions(&packet)?;
             self.write_packet(StepId::Packet(packet.start), kept)?;
@@ -195,7 +215,7 @@ impl<'a> Emitted<'a> {
 
         let succs = &function.blocks[block].succs;
         if succs.is_empty() {
-            self.write_jump(&self.local_label("exit"));
+            self.write_jump(&self.local_label(if exit.is_some() { "restored" } else { "exit" }));
             return Ok(());
         }
         let mut labels = Vec::new();
@@ -266,6 +286,10 @@ impl<'a> Emitted<'a> {
         }
         let to = self.binding.destination(edit.to)?;
         let from = self.binding.source(edit.from);
+        if from.is_none() {
+            let register = self.binding.machine.location_name(edit.from).into();
+            return Err(Unrunnable::ReadsTakenRegister { register });
+        }
         self.mark(Site::Edit(id));
         // The one move between slots that the rules admit stands for no code.
         if let (Some(to), Some(from)) = (to, from)

@@ -14,7 +14,7 @@ use std::hash::BuildHasher;
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use regproof_ir::{Inst, InstKind};
+use regproof_ir::{Inst, InstKind, Rest, abi};
 use rustc_hash::FxBuildHasher;
 
 use super::binding::Binding;
@@ -24,7 +24,7 @@ use super::op::{Feed, Op};
 use super::placed::{Feeding, Labels, Placed};
 use super::plan::{Cell, Member, Probes, RegisterStep, Step};
 use super::probe::StepWriter;
-use super::register::Place;
+use super::register::{Place, Register};
 use super::text::asm;
 use super::unrunnable::Unrunnable;
 
@@ -279,7 +279,22 @@ impl PacketWriter<'_> {
                 0
             }
         };
-        for (_, place) in placed.writes().filter(|&(index, _)| index >= first_unwritten) {
+        // The arguments are whatever their places hold on entry.
+        if placed.id < abi::body_start(self.binding.function) {
+            return Ok(());
+        }
+        let mut defs =
+            Vec::from_iter(placed.writes().filter(|&(index, _)| index >= first_unwritten));
+        // Two physical defs may overlap, and the narrower must not zero the rest of the wider.
+        defs.sort_by_key(|(_, place)| place.bytes());
+        for (index, place) in defs {
+            // A load would zero the rest of the register, which a caller or a callee need not.
+            if let Place::Register(register) = place
+                && abi::rest_after_def(inst, &inst.operands[index], Rest::Zeroing) != Rest::Zeroing
+            {
+                self.scramble_alone(register);
+                continue;
+            }
             let cell = if inst.is_remat() {
                 self.code.step.new_preset(stand_in_result(inst, place.bytes() as usize))
             } else {
@@ -300,13 +315,23 @@ impl PacketWriter<'_> {
     fn scramble_clobbers(&mut self, inst: &Inst) -> Result<(), Unrunnable> {
         for &reg in inst.clobbers.iter().chain(self.binding.machine.scratch()) {
             for member in self.binding.writable(reg)?.members() {
-                // A zero register lies in none, and nothing changes it.
-                if let Some(whole) = self.binding.whole_register(member) {
-                    self.code.scramble(member, whole);
+                // A zero register lies in no whole one, and nothing changes it.
+                if self.binding.whole_register(member).is_some() {
+                    let random = self.code.step.new_cell(member.bytes);
+                    self.code.fill(Place::Register(member), random);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Fills a register with random bits, with none of the side effects of a write to it.
+    fn scramble_alone(&mut self, register: Register) {
+        for member in register.members() {
+            if let Some(whole) = self.binding.whole_register(member) {
+                self.code.scramble(member, whole);
+            }
+        }
     }
 
     fn probe_results(&mut self) {

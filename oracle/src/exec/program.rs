@@ -7,7 +7,7 @@
 use regproof_ir::{Fault, Rule};
 
 use super::emit::Emitted;
-use super::frame::Frame;
+use super::frame::{Frame, Link};
 use super::isa::{Convention, Isa};
 use super::packet::callee_label;
 use super::plan::RegisterStep;
@@ -112,7 +112,7 @@ fn write_main_loop(isa: &dyn Isa, registers: &RegisterStep, out: &mut Text) {
 fn write_callee(isa: &dyn Isa, convention: &Convention, registers: &RegisterStep, out: &mut Text) {
     asm!(out, "/* A callee that destroys all that it may. */");
     out.label(callee_label(convention));
-    let frame = Frame::new(isa, 0, &[]).expect("an empty frame is not too large");
+    let frame = Frame::new(isa, 0, &[], Link::Kept).expect("an empty frame is not too large");
     frame.prologue(isa, out);
     for &(whole, cell) in &registers.cells {
         if convention.preserved.contains(&whole) {
@@ -124,7 +124,7 @@ fn write_callee(isa: &dyn Isa, convention: &Convention, registers: &RegisterStep
         }
         isa.load(out, whole, cell.address());
     }
-    frame.epilogue(isa, out);
+    frame.leave(isa, out);
 }
 
 /// The table of functions, and room for a header, the address of a function and a run.

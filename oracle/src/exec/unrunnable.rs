@@ -32,6 +32,12 @@ pub enum Unrunnable {
         /// The register's name in the machine file.
         register: SmolStr,
     },
+    /// An edit reads a register that the probes work in.
+    #[error("an edit reads {register}, which the test needs for itself")]
+    ReadsTakenRegister {
+        /// The register's name in the machine file.
+        register: SmolStr,
+    },
     /// The frame is too large.
     #[error("the frame has more than {MAX_FRAME_BYTES} bytes")]
     FrameTooLarge,

@@ -3,8 +3,10 @@
 //! Whether a mutant is harmful is settled without the checker or Z3. One that breaks a rule
 //! outright is harmful by the way that it is built ([`rules`]). One that only moves bits
 //! differently ([`moves`], [`placement`]) is harmful if the interpreter sees it go wrong
-//! ([`search`]). A rewrite ([`rewrites`]) is right by the way that it is built.
+//! ([`search`]). A rewrite ([`rewrites`]) is right by the way that it is built. [`boundary`] has
+//! faults of the first two sorts.
 
+mod boundary;
 mod moves;
 mod mutation;
 mod mutator;
@@ -66,7 +68,14 @@ impl Mutation {
         let Mutator { allocation: mut changed, site, .. } = mutator;
 
         // A change that writes a new register must not be caught merely for failing to save it.
-        if !matches!(self, Self::UnsavedCalleeSaved | Self::SaveEverything) {
+        let changes_saves = matches!(
+            self,
+            Self::UnsavedCalleeSaved
+                | Self::UnsavedLinkRegister
+                | Self::RestoredOverOperand
+                | Self::SaveEverything
+        );
+        if !changes_saves {
             changed.save_what_is_written(machine, function);
         }
         if changed == *allocation {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::mutator::{Applied, Mutator};
-use super::{moves, placement, rewrites, rules};
+use super::{boundary, moves, placement, rewrites, rules};
 
 /// What a kind of mutation sets out to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +133,16 @@ pub enum Mutation {
     RematAfterOriginal,
     /// The prologue saves every callee-saved register.
     SaveEverything,
+    /// An edit before the `arguments` line overwrites an argument.
+    EditBeforeArguments,
+    /// The bits above an argument or a call's result are taken to be zero.
+    TrustedUpperBits,
+    /// A function that makes no call writes the link register, and does not save it.
+    UnsavedLinkRegister,
+    /// The epilogue restores a register that a return or a tail call then reads.
+    RestoredOverOperand,
+    /// An input is commuted to a position whose class does not have its register.
+    CommutedOutOfClass,
 }
 
 pub struct Recipe {
@@ -201,5 +211,10 @@ pub fn recipe(mutation: Mutation) -> Recipe {
         Mutation::SpillByHalves => stay_right(rewrites::spill_by_halves),
         Mutation::RematAfterOriginal => stay_right(rewrites::remat_after_original),
         Mutation::SaveEverything => stay_right(rewrites::save_everything),
+        Mutation::EditBeforeArguments => lose_value(boundary::edit_before_arguments),
+        Mutation::TrustedUpperBits => lose_value(boundary::trusted_upper_bits),
+        Mutation::UnsavedLinkRegister => break_rule(boundary::unsaved_link_register),
+        Mutation::RestoredOverOperand => break_rule(boundary::restored_over_operand),
+        Mutation::CommutedOutOfClass => break_rule(rules::commuted_out_of_class),
     }
 }

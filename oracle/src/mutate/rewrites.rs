@@ -1,6 +1,6 @@
 //! Changes that keep an allocation right. An oracle that objects to one raises a false alarm.
 
-use regproof_ir::{Edit, Form, Location, Move, Point, Reg, Remat};
+use regproof_ir::{Edit, Form, Location, Move, Point, Reg, Remat, abi};
 
 use super::mutator::{Applied, Mutator, Placed, Transfer};
 
@@ -125,6 +125,20 @@ fn can_run_twice(m: &Mutator, def: &Placed) -> bool {
 }
 
 pub fn save_everything(m: &mut Mutator) -> Applied {
-    m.allocation.saves = m.machine[m.function.convention?].preserved.clone();
+    // An argument may stay in a callee-saved register until an exit reads it, if that is not saved.
+    let restorable = abi::restorable_units(m.machine, m.function);
+    for block in m.function.blocks.indices() {
+        let Some(exit) = abi::exit_packet(m.machine, m.function, block) else { continue };
+        let locations = m.allocation.locations[exit].iter().flatten();
+        let mut regs = locations.filter_map(|location| location.reg());
+        if regs
+            .any(|reg| !m.machine.is_reserved(reg) && m.machine[reg].units.intersects(&restorable))
+        {
+            return None;
+        }
+    }
+    m.function.convention?;
+    let owed = abi::callee_saved(m.machine, m.function);
+    m.allocation.saves = owed.filter(|&reg| !m.machine.is_reserved(reg)).collect();
     Some(())
 }

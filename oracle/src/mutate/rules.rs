@@ -109,6 +109,31 @@ pub fn forbidden_commute(m: &mut Mutator) -> Applied {
     Some(())
 }
 
+pub fn commuted_out_of_class(m: &mut Mutator) -> Applied {
+    let (input, reg) = m.pick_operand(|m, input| {
+        let other = match input.inst.commute? {
+            (first, second) if first == input.index => &input.inst.operands[second],
+            (first, second) if second == input.index => &input.inst.operands[first],
+            _ => return None,
+        };
+        if input.form != Form::AsWritten
+            || other.constraint != Constraint::Reg
+            || other.part.is_some()
+        {
+            return None;
+        }
+        let admitted = m.registers_for(other);
+        m.registers_for(input.operand).into_iter().find(|reg| !admitted.contains(reg))
+    })?;
+    let point = m.point_before(input.id);
+    if input.location.reg().is_some_and(|from| m.machine.can_move(reg, from)) {
+        m.allocation.push_move(point, Location::Reg(reg), input.location);
+    }
+    m.relocate(&input, Location::Reg(reg));
+    m.allocation.forms[input.id] = Form::Commuted;
+    Some(())
+}
+
 pub fn forbidden_fold(m: &mut Mutator) -> Applied {
     let input = m.pick_operand_where(|m, input| {
         input.is_free()

@@ -9,10 +9,11 @@ use super::mutation::{Aim, recipe};
 use super::search::distances_to;
 use super::{Mutation, Truth};
 
-const SAMPLES: [&str; 3] = [
+const SAMPLES: [&str; 4] = [
     include_str!("samples/x86-64.rp"),
     include_str!("samples/aarch64.rp"),
     include_str!("samples/hexagon.rp"),
+    include_str!("samples/leaf.rp"),
 ];
 
 /// What the kernel says of a mutant.
@@ -72,8 +73,10 @@ fn each_rule_breaker_always_breaks_a_rule_and_can_break_the_one_that_it_is_named
             Mutation::IgnoredFixed
             | Mutation::IgnoredLimit
             | Mutation::RematIntoWrongClass
+            | Mutation::CommutedOutOfClass
             | Mutation::ForbiddenFold => Rule::Constraint,
-            Mutation::UnsavedCalleeSaved => Rule::CalleeSaved,
+            Mutation::UnsavedCalleeSaved | Mutation::UnsavedLinkRegister => Rule::CalleeSaved,
+            Mutation::RestoredOverOperand => Rule::Epilogue,
             Mutation::ForbiddenCommute | Mutation::DeletedSideEffect => Rule::Form,
             Mutation::EditInsidePacket => Rule::EditPlacement,
             Mutation::BrokenNewLink => Rule::Packet,

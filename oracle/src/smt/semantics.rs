@@ -8,6 +8,7 @@ use std::ops::Range;
 use regproof_ir::view::{EditView, FormView, KindView, View};
 use regproof_ir::{
     BlockId, Edit, Extend, Inst, InstId, Location, Move, Operand, Reg, Remat, Rest, UnitSet, Var,
+    abi,
 };
 use regproof_kernel::Subject;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -179,17 +180,23 @@ impl<'a> Semantics<'a> {
         }
     }
 
-    /// An instruction's clobbers, and what its defs do in the original to the bits around them.
+    /// An instruction's clobbers, and what its defs do to the bits around them.
     fn destroy(&mut self, id: InstId) {
         let inst = &self.subject.function().insts[id];
         let destroyed = self.destroyed_by(inst);
         self.spoil_units(Program::Original, destroyed);
-        if self.emitted_locations(id).is_some() {
+        let locations = self.emitted_locations(id);
+        if locations.is_some() {
             self.spoil_units(Program::Allocated, destroyed);
         }
-        for operand in &inst.operands {
-            if operand.writes() {
-                self.rest_of_def(operand);
+        for (index, operand) in inst.operands.iter().enumerate() {
+            if !operand.writes() {
+                continue;
+            }
+            let really = |rest| abi::rest_after_def(inst, operand, rest);
+            self.rest_of_def(operand, really);
+            if let Some(locations) = locations {
+                self.rest_of_location(locations[index], really);
             }
         }
     }
@@ -207,7 +214,6 @@ impl<'a> Semantics<'a> {
             let location = locations.map_or(Location::None, |locations| locations[index]);
             let original = self.at.operand(operand);
             let allocated = self.at.location(location);
-            self.rest_of_location(location);
             match source {
                 Source::Copied => {
                     if inst.operands[index + 1].undef {
@@ -251,7 +257,7 @@ impl<'a> Semantics<'a> {
             None => {}
         }
         self.copy(to, self.at.location(edit.from));
-        self.rest_of_location(edit.to);
+        self.rest_of_location(edit.to, |rest| rest);
         for &via in &edit.via {
             self.spoil_units(Program::Allocated, self.subject.machine()[via].footprint);
         }
@@ -267,7 +273,7 @@ impl<'a> Semantics<'a> {
         }
         self.spoil_units(Program::Allocated, self.destroyed_by(inst));
         let def = inst.operands.iter().position(Operand::writes).expect("a remat has one def");
-        self.rest_of_location(remat.locations[def]);
+        self.rest_of_location(remat.locations[def], |rest| rest);
         let to = self.at.location(remat.locations[def]);
         match self.source_of(inst) {
             Source::Constant(constant) => self.effects.push(Effect::Set(to, constant)),
@@ -287,24 +293,25 @@ impl<'a> Semantics<'a> {
 
     /// What a def does, in the original, to the bits that it does not name. It may hit those that
     /// it does name too, as they are written afterwards.
-    fn rest_of_def(&mut self, def: &Operand) {
+    fn rest_of_def(&mut self, def: &Operand, really: impl Fn(Rest) -> Rest) {
         match def.var {
-            Var::Physical(reg) => self.rest_of_register(Program::Original, reg),
+            Var::Physical(reg) => self.rest_of_register(Program::Original, reg, really),
             Var::Value(value) => self.fill(Program::Original, self.at.value(value), def.rest),
         }
     }
 
-    fn rest_of_location(&mut self, location: Location) {
+    fn rest_of_location(&mut self, location: Location, really: impl Fn(Rest) -> Rest) {
         match location {
-            Location::Reg(reg) => self.rest_of_register(Program::Allocated, reg),
+            Location::Reg(reg) => self.rest_of_register(Program::Allocated, reg, really),
             Location::None | Location::Slot(_) => {}
         }
     }
 
     /// What writing a register does to the bits around it, as writing `eax` zeroes the top of `rax`.
-    fn rest_of_register(&mut self, program: Program, reg: Reg) {
+    /// `really` gives what this write does, from what the machine says of such writes.
+    fn rest_of_register(&mut self, program: Program, reg: Reg, really: impl Fn(Rest) -> Rest) {
         for &(span, rest) in &self.subject.machine()[reg].side_effects {
-            self.fill(program, register_bits(program, span), rest);
+            self.fill(program, register_bits(program, span), really(rest));
         }
     }
 

@@ -7,7 +7,7 @@ use regalloc2::{
 };
 use regproof_ir::{
     AllocError, Allocation, ClassId, Constraint, Feature, Features, Function, Inst, InstId,
-    Machine, Operand, Timing, Unit, Value, Var,
+    Machine, Operand, Timing, Unit, Value, Var, abi,
 };
 use smallvec::SmallVec;
 
@@ -53,6 +53,7 @@ impl Exported {
         for (inst, data) in function.insts.iter().zip(&mut dump.insts) {
             exporter.fill_inst(inst, data)?;
         }
+        exporter.keep_exits_from_epilogue(&mut dump)?;
         exporter.add_blocks(&mut dump)?;
         dump.num_vregs = exporter.vreg_count;
 
@@ -246,6 +247,47 @@ impl<'a> Exporter<'a> {
             return Err(Inexpressible::Renumbered { limit, register });
         }
         Ok(OperandConstraint::Limit(limit.into()))
+    }
+
+    /// regalloc2 knows nothing of an epilogue, so its client must keep an exit's operands out of the
+    /// frame and the callee-saved registers. To say so, an exit clobbers those, and reads late.
+    fn keep_exits_from_epilogue(&self, dump: &mut Dump) -> Result<(), Inexpressible> {
+        if self.function.convention.is_none() {
+            return Ok(());
+        }
+        for block in self.function.blocks.indices() {
+            if let Some(exit) = abi::exit_packet(self.machine, self.function, block) {
+                let id = exit.start;
+                self.constrain_exit(&self.function.insts[id], &mut dump.insts[id.index()])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn constrain_exit(&self, inst: &Inst, data: &mut InstData) -> Result<(), Inexpressible> {
+        let mut has_choice = false;
+        for (index, operand) in data.operands.iter_mut().enumerate() {
+            let constraint = match operand.constraint() {
+                OperandConstraint::FixedReg(_) => continue,
+                OperandConstraint::Stack => return Err(Inexpressible::StackAtExit),
+                OperandConstraint::Any => OperandConstraint::Reg,
+                other => other,
+            };
+            // A reused input is in the register of its def, which keeps out of the clobbers.
+            let is_reused = inst.operands.iter().any(|def| def.reused() == Some(index));
+            let is_read_late = operand.kind() == OperandKind::Use && !is_reused;
+            let position = if is_read_late { OperandPos::Late } else { operand.pos() };
+            *operand =
+                regalloc2::Operand::new(operand.vreg(), constraint, operand.kind(), position);
+            has_choice = true;
+        }
+        if has_choice {
+            let restorable = abi::restorable_units(self.machine, self.function);
+            for preg in restorable.iter().filter_map(|unit| self.allocatable_by_unit[unit]) {
+                data.clobbers.add(preg);
+            }
+        }
+        Ok(())
     }
 
     /// Fills the dump's tables of blocks, and marks their terminators.

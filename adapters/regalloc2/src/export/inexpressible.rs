@@ -18,6 +18,8 @@ pub(super) enum Inexpressible {
     Renumbered { limit: u16, register: String },
     #[error("the constraint {0:?}")]
     Constraint(Constraint),
+    #[error("an operand on the stack after the epilogue")]
+    StackAtExit,
     #[error("{0}")]
     Features(Features),
 }

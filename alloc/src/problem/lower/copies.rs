@@ -77,8 +77,10 @@ fn copy_out(lowering: &mut Lowering, value: Value, operand: &StepOperand, locati
     let exit = lowering.step.exit();
     let mut written = *operand.source;
     let mut from = Binding::Fixed(location);
-    // A zeroing def is copied out whole, with the zeros that it made.
+    let zeroes = operand.needs_move_to_zero();
+    // Any other zeroing def is copied out whole, with the zeros that it made.
     if written.rest == Rest::Zeroing
+        && !zeroes
         && let Some(reg) = location.reg()
         && let Some(whole) = operand.zeroed_whole(lowering.problem, value, reg)
     {
@@ -88,9 +90,9 @@ fn copy_out(lowering: &mut Lowering, value: Value, operand: &StepOperand, locati
     }
     let old_bits = lowering.add_write(value, operand, exit, operand.source.rest);
     let use_ = move_use(lowering, value, &written, span_of_write(old_bits, exit), from);
-    lowering.add_use(value, use_);
+    lowering.add_use(value, Use { needs_register: zeroes, ..use_ });
     let to = Binding::Value { value, part: written.part, at: exit };
-    lowering.problem.copies.push(RequiredCopy { at: exit, to, from, zeroes: false });
+    lowering.problem.copies.push(RequiredCopy { at: exit, to, from, zeroes });
 }
 
 /// Gives one of a step's `operands` a place of its own, with copies in and out.

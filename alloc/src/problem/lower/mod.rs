@@ -6,7 +6,8 @@
 //! - [`copies`], for a `copy`, which becomes moves.
 //! - [`plain`], in which only `fixed` operands are precoloured.
 //! - With every operand precoloured, to the places that [`precolor`] finds. This is for a step that
-//!   the plain way can't express, or that it leaves tight. The plain attempt is then undone.
+//!   the plain way can't express, or that it leaves tight. The plain attempt is then undone. It is
+//!   also for an exit whose operands must be kept from what the epilogue takes away.
 //!
 //! Whichever it is, each operand gets one binding, and a step writes nothing but its own entries at
 //! the ends of the lists.
@@ -19,14 +20,14 @@ mod room;
 mod simple;
 mod state;
 
-use regproof_ir::{AllocError, Form, InstKind, Location, UnitSet};
+use regproof_ir::{AllocError, Constraint, Form, InstKind, Location, UnitSet, abi};
 
 use super::fixed::Units;
 use super::model::Problem;
 use crate::frame::Frame;
 use crate::point::Step;
 use crate::refusal::Refusal;
-use operand::StepOperand;
+use operand::{Obstacles, StepOperand};
 use room::Room;
 use state::{Lowered, Lowering};
 
@@ -47,14 +48,55 @@ pub fn lower(problem: &mut Problem, precolor: Precolor) -> Result<Lowered, Alloc
     for block in function.blocks.indices() {
         let span = lowering.problem.layout.blocks[block];
         lowering.frequency = lowering.problem.layout.frequencies[block];
+        let has_exit = function.convention.is_some()
+            && abi::exit_packet(lowering.problem.machine, function, block).is_some();
         for step in (span.from.step().index()..span.to.step().index()).map(Step::new) {
             lowering.begin_step(step);
-            lower_step(&mut lowering, &mut operands, precolor)?;
+            if has_exit && step + 1 == span.to.step() {
+                lower_exit(&mut lowering, &mut operands, precolor)?;
+            } else {
+                lower_step(&mut lowering, &mut operands, precolor)?;
+            }
         }
         copies::lower_params(&mut lowering, block);
         copies::lower_edges(&mut lowering, block);
     }
     Ok(lowering.out)
+}
+
+/// Lowers a step that runs after the epilogue. Which registers that restores is not known yet, so
+/// the operands keep out of all the callee-saved ones, and out of the frame.
+fn lower_exit<'a>(
+    lowering: &mut Lowering<'_, 'a>,
+    operands: &mut Vec<StepOperand<'a>>,
+    precolor: Precolor,
+) -> Result<(), AllocError> {
+    let step = lowering.step;
+    let Problem { machine, function, .. } = *lowering.problem;
+    let insts = lowering.problem.layout.steps[step].clone();
+    let restorable = abi::restorable_units(machine, function);
+    let mut is_safe_as_it_is = true;
+    for inst in &function.insts[insts.clone()] {
+        if abi::destroys_callee_saved(machine, function, inst) {
+            return Err(Refusal::Unsatisfiable(insts.start).into());
+        }
+        for operand in inst.operands.iter().filter(|operand| operand.value().is_some()) {
+            is_safe_as_it_is &= match operand.constraint {
+                Constraint::Fixed(reg) => !machine[reg].footprint.intersects(&restorable),
+                _ => false,
+            };
+        }
+    }
+    if is_safe_as_it_is {
+        return lower_step(lowering, operands, precolor);
+    }
+
+    let clobbered = reserve_clobbered_and_live(lowering.problem, step);
+    lowering.problem.forms[insts].raw.fill(Form::AsWritten);
+    operand::gather(lowering.problem, step, operands);
+    let mut obstacles = Obstacles::new(lowering.problem, step, &clobbered);
+    obstacles.follow_epilogue(restorable);
+    precolor_all(lowering, operands, &obstacles)
 }
 
 /// `operands` is only passed in for its room.
@@ -99,7 +141,8 @@ fn lower_step<'a>(
     // With copies in and out of every operand, another form would save nothing.
     lowering.problem.forms[insts].raw.fill(Form::AsWritten);
     operand::gather(lowering.problem, step, operands);
-    precolor_all(lowering, operands, &clobbered)
+    let obstacles = Obstacles::new(lowering.problem, step, &clobbered);
+    precolor_all(lowering, operands, &obstacles)
 }
 
 /// Reserves the step's clobbers and the physical registers that are live in it. Returns all that
@@ -132,10 +175,10 @@ fn reserve_clobbered_and_live(problem: &mut Problem, step: Step) -> UnitSet {
 fn precolor_all(
     lowering: &mut Lowering,
     operands: &[StepOperand],
-    clobbered: &UnitSet,
+    obstacles: &Obstacles,
 ) -> Result<(), AllocError> {
     let machine = lowering.problem.machine;
-    let registers = precolor::solve(lowering.problem, lowering.step, operands, clobbered)?;
+    let registers = precolor::solve(lowering.problem, lowering.step, operands, obstacles)?;
     // These slots are in use for one step only, so every step starts at the same offset.
     let mut frame = Frame::default();
     for (operand, register) in operands.iter().zip(registers) {

@@ -1,6 +1,8 @@
 //! The operands of all the instructions of a step in one list, as their forms arrange them.
 
-use regproof_ir::{Constraint, Form, Inst, InstId, Operand, Reg, Rest, Timing, UnitSet, Value};
+use regproof_ir::{
+    Constraint, Form, Inst, InstId, Operand, Reg, Rest, Timing, UnitSet, Value, abi,
+};
 
 use crate::point::Step;
 use crate::problem::model::Problem;
@@ -41,6 +43,8 @@ pub struct Obstacles<'a> {
     live_early: UnitSet,
     live_late: UnitSet,
     clobbered: &'a UnitSet,
+    /// Whether an operand may be in a slot.
+    pub has_frame: bool,
 }
 
 impl<'a> Obstacles<'a> {
@@ -49,7 +53,16 @@ impl<'a> Obstacles<'a> {
             live_early: problem.physical.live_at(step.early()),
             live_late: problem.physical.live_at(step.late()),
             clobbered,
+            has_frame: true,
         }
+    }
+
+    /// Makes them those of a step that runs after the epilogue. The frame is closed by then, and
+    /// the `restorable` units are live for the caller.
+    pub fn follow_epilogue(&mut self, restorable: UnitSet) {
+        self.live_early |= restorable;
+        self.live_late |= restorable;
+        self.has_frame = false;
     }
 }
 
@@ -107,6 +120,13 @@ impl StepOperand<'_> {
             }
         }
         self.source.rest != Rest::Zeroing || self.zeroed_whole(problem, value, reg).is_some()
+    }
+
+    /// Whether it is a zeroing def that does not itself zero its register, as a call's result does
+    /// not. A move must then do that.
+    pub fn needs_move_to_zero(&self) -> bool {
+        self.source.rest == Rest::Zeroing
+            && abi::rest_after_def(self.inst, self.source, Rest::Zeroing) != Rest::Zeroing
     }
 
     /// For a zeroing def of a part of `value` in `reg`, the register that then holds all of it.

@@ -72,6 +72,9 @@ fn can_write_in_place(operands: &[StepOperand], position: usize) -> bool {
     if !def.source.writes() || def.source.value().is_none() {
         return true;
     }
+    if def.needs_move_to_zero() && def.fixed_register().is_none() {
+        return false;
+    }
     let is_copied_in = copied_input(operands, def).is_some();
     // Here the copy would overwrite a part of a value whose other bits are still live.
     if is_copied_in && def.source.part.is_some() && def.source.rest == Rest::Preserving {

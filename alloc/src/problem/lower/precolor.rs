@@ -3,7 +3,7 @@
 //! All other values can wait on the stack, so the step can be allocated as written exactly if such
 //! places exist. The search finds them unless its budget runs out.
 
-use regproof_ir::{Constraint, Machine, Reg, Rest, Timing, UnitSet};
+use regproof_ir::{Constraint, Machine, Reg, Rest, Timing};
 use smallvec::SmallVec;
 
 use super::operand::{Obstacles, StepOperand, is_loaded, same_bits};
@@ -36,10 +36,10 @@ pub fn solve(
     problem: &Problem,
     step: Step,
     operands: &[StepOperand],
-    clobbered: &UnitSet,
+    obstacles: &Obstacles,
 ) -> Result<Vec<Option<Reg>>, Refusal> {
     let inst = problem.layout.steps[step].start;
-    let groups = groups(problem, operands, &Obstacles::new(problem, step, clobbered));
+    let groups = groups(problem, operands, obstacles);
     if !groups.iter().all(|group| agrees_on_input(group, operands)) {
         return Err(Refusal::Unsatisfiable(inst));
     }
@@ -63,7 +63,7 @@ pub fn solve(
     Ok(registers)
 }
 
-/// Groups the two ends of each tie, a `new` use with its producer, and defs of one value whose
+/// Groups the two ends of each tie, a `new` use with its producer, and defs of the same bits whose
 /// predicates exclude each other.
 fn groups(problem: &Problem, operands: &[StepOperand], obstacles: &Obstacles) -> Vec<Group> {
     let mut sets = UnionFind::new(operands.len());
@@ -88,8 +88,10 @@ fn groups(problem: &Problem, operands: &[StepOperand], obstacles: &Obstacles) ->
         candidates.retain(|&reg| {
             members.iter().all(|&member| operands[member].accepts(problem, reg, obstacles))
         });
-        let allows_memory =
-            members.len() == 1 && leader.allows_memory() && leader.source.rest != Rest::Zeroing;
+        let allows_memory = obstacles.has_frame
+            && members.len() == 1
+            && leader.allows_memory()
+            && leader.source.rest != Rest::Zeroing;
         groups.push(Group { members, candidates, allows_memory, chosen: None });
     }
     groups
@@ -98,7 +100,7 @@ fn groups(problem: &Problem, operands: &[StepOperand], obstacles: &Obstacles) ->
 fn are_alternative_defs(a: &StepOperand, b: &StepOperand) -> bool {
     a.source.writes()
         && b.source.writes()
-        && a.source.var == b.source.var
+        && same_bits(a.source, b.source)
         && b.inst.excludes(a.inst)
 }
 

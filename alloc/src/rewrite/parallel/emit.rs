@@ -175,7 +175,8 @@ impl<'a> Emitter<'a> {
         }
         let Location::Slot(slot) = memory else { return Err(self.no_such_move(one)) };
         if machine[reg].members.is_empty() {
-            return Err(self.no_such_move(one));
+            let class = class_that_reads(machine, reg).ok_or_else(|| self.no_such_move(one))?;
+            return self.through_register(one, class, in_use, locked);
         }
         let is_store = memory == one.to;
         for (&member, part) in machine[reg].members.iter().zip(member_slots(machine, reg, slot)) {
@@ -208,6 +209,23 @@ impl<'a> Emitter<'a> {
         self.release(temporary, in_use, locked)
     }
 
+    /// Makes a move in two, by way of a temporary of `class`.
+    fn through_register(
+        &mut self,
+        one: ParallelMove,
+        class: ClassId,
+        in_use: &InUse,
+        locked: UnitSet,
+    ) -> Result<(), AllocError> {
+        let temporary = self.acquire(class, in_use, locked)?;
+        let carrier = Location::Reg(temporary.reg);
+        // The two moves each lock the carrier for themselves.
+        let inner = union(locked, temporary.units) - self.machine[temporary.reg].footprint;
+        self.emit_within(ParallelMove { to: carrier, ..one }, in_use, inner)?;
+        self.emit_within(ParallelMove { from: carrier, ..one }, in_use, inner)?;
+        self.release(temporary, in_use, locked)
+    }
+
     fn memory_to_memory(
         &mut self,
         one: ParallelMove,
@@ -216,13 +234,7 @@ impl<'a> Emitter<'a> {
     ) -> Result<(), AllocError> {
         let machine = self.machine;
         if let Some(class) = carrier_class(machine, one) {
-            let temporary = self.acquire(class, in_use, locked)?;
-            let carrier = Location::Reg(temporary.reg);
-            // The load and the store each lock the carrier for themselves.
-            let inner = union(locked, temporary.units) - machine[temporary.reg].footprint;
-            self.emit_within(ParallelMove { to: carrier, ..one }, in_use, inner)?;
-            self.emit_within(ParallelMove { from: carrier, ..one }, in_use, inner)?;
-            return self.release(temporary, in_use, locked);
+            return self.through_register(one, class, in_use, locked);
         }
         if let (Location::Slot(to), Location::Slot(from), Some(tuple)) =
             (one.to, one.from, one.like)
@@ -274,6 +286,17 @@ impl<'a> Emitter<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// A class that can be spilled, and to which a reserved register that can't be is moved first.
+fn class_that_reads(machine: &Machine, reg: Reg) -> Option<ClassId> {
+    if !machine.is_reserved(reg) {
+        return None;
+    }
+    machine.classes().position(|class| {
+        class.spill.is_some()
+            && class.registers.first().is_some_and(|&to| machine.can_move(to, reg))
+    })
 }
 
 /// A class whose registers can take a move from memory to memory.

@@ -3,7 +3,7 @@
 //! An input of a repeat comes from the register that it is still in, or is repeated in turn. A plan
 //! writes only the reload's destination and registers that are free after its gap.
 
-use regproof_ir::{InstId, Location, Operand, Reg, Remat, Rest, UnitSet, Value, Var};
+use regproof_ir::{InstId, Location, Operand, Reg, Remat, Rest, UnitSet, Value, Var, abi};
 use smallvec::SmallVec;
 
 use crate::problem::{Problem, Write};
@@ -147,7 +147,10 @@ impl Planner<'_> {
     /// Whether a physical register holds the same bits throughout the function.
     fn is_constant(&self, reg: Reg) -> bool {
         let problem = self.places.problem;
-        problem.machine.is_reserved(reg) && !problem.physical.writes_reserved
+        let machine = problem.machine;
+        let is_changed_by_calls =
+            abi::link_register(machine).is_some_and(|link| machine.alias(link, reg));
+        machine.is_reserved(reg) && !problem.physical.writes_reserved && !is_changed_by_calls
     }
 
     /// The units that a further repeat of the plan must leave alone.

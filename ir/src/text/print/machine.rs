@@ -81,6 +81,13 @@ fn print_declaration(declaration: &Declaration) -> String {
             format!("spill {class} align {align}{}", section("via", via))
         }
         Declaration::Load { class, bits, extend } => format!("load {class} {bits} {extend}"),
+        Declaration::Link { register } => format!("link {register}"),
+        Declaration::Access { class, reads, writes, spills } => {
+            let reads = section("reads", reads);
+            let writes = section("writes", writes);
+            let spills = section("spills", spills);
+            format!("access {class}{reads}{writes}{spills}")
+        }
         Declaration::Packet { size } => format!("packet {size}"),
         Declaration::Instruction(template) => print_template(template),
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use regproof_ir::view::{EditView, FormView, KindView, View};
 use regproof_ir::{
     BlockId, Edit, Extend, Inst, InstId, Location, Move, Operand, Reg, Remat, Rest, Span, UnitSet,
-    Var,
+    Var, abi,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -91,12 +91,11 @@ impl<'a> Semantics<'a> {
             }
             KindView::Opaque | KindView::Pure | KindView::Remat | KindView::Constant => {
                 // All that is destroyed goes first, so that no def is lost to a clobber in its own
-                // packet. The side effects of writing a location come later, with each def: the
-                // rules keep apart the footprints of two defs, unless both are physical.
+                // packet, or to the side effect of another: two physical defs may overlap.
                 for id in ids.clone() {
                     self.destroy_in_original(&insts[id]);
-                    if self.emitted_locations(id).is_some() {
-                        self.destroy_in_allocated(&insts[id]);
+                    if let Some(locations) = self.emitted_locations(id) {
+                        self.destroy_in_allocated(&insts[id], locations);
                     }
                 }
                 for id in ids {
@@ -143,8 +142,8 @@ impl<'a> Semantics<'a> {
     ///
     /// A predicate is not looked at. The validator makes each def of a predicated instruction a
     /// `mod` or a tied def, which reads its old bits from the same location. So the def's own bytes
-    /// end the same in both programs whether it runs or not. Its side effects, such as zeroing the
-    /// rest of a register, are taken to happen in either case.
+    /// end the same in both programs whether it runs or not. Its side effects are left to
+    /// [`abi::rest_after_def`].
     fn defs(&mut self, id: InstId) {
         let inst = &self.subject.function().insts[id];
         let locations = self.emitted_locations(id);
@@ -155,7 +154,6 @@ impl<'a> Semantics<'a> {
             let location = locations.map_or(Location::None, |locations| locations[index]);
             let variables = self.space.variables(operand);
             let cells = self.space.cells(location);
-            self.rest_of_register(location);
             if let Some(constant) = self.constant_of(inst) {
                 self.emit.assign_constant(variables, constant);
                 self.emit.move_constant(cells, constant);
@@ -289,7 +287,7 @@ impl<'a> Semantics<'a> {
             from = temporary;
         }
         self.emit.move_cells(to, from);
-        self.rest_of_register(edit.to);
+        self.rest_of_register(edit.to, |rest| rest);
         for &via in &edit.via {
             self.clobber_units(machine[via].footprint);
         }
@@ -310,8 +308,7 @@ impl<'a> Semantics<'a> {
             }
         }
         // The original program does nothing here, so a flag that this clobbers is still wanted.
-        self.destroy_in_allocated(inst);
-        self.rest_of_register(remat.locations[def]);
+        self.destroy_in_allocated(inst, &remat.locations);
         let cells = self.space.cells(remat.locations[def]);
         match self.space.ghost(remat.inst, def) {
             Some(ghost) => self.emit.move_cells(cells, ghost),
@@ -334,20 +331,25 @@ impl<'a> Semantics<'a> {
         }
         for operand in &inst.operands {
             if operand.writes() {
-                self.rest_of_def(operand);
+                self.rest_of_def(inst, operand);
             }
         }
     }
 
-    /// What an instruction clobbers in the allocated program.
+    /// The same for the allocated program.
     #[inline]
-    fn destroy_in_allocated(&mut self, inst: &Inst) {
+    fn destroy_in_allocated(&mut self, inst: &Inst, locations: &[Location]) {
         let machine = self.subject.machine();
         if has_clobbers(inst) {
             self.clobber_units(machine.clobbered_by(inst));
         }
         for &scratch in machine.scratch() {
             self.clobber_units(machine[scratch].units);
+        }
+        for (operand, &location) in inst.operands.iter().zip(locations) {
+            if operand.writes() {
+                self.rest_of_register(location, |rest| abi::rest_after_def(inst, operand, rest));
+            }
         }
     }
 
@@ -375,12 +377,13 @@ impl<'a> Semantics<'a> {
     }
 
     /// What writing a location does to the cells around it, as writing `eax` zeroes the top of `rax`.
+    /// `really` gives what this write does, from what the machine says of such writes.
     #[inline]
-    fn rest_of_register(&mut self, location: Location) {
+    fn rest_of_register(&mut self, location: Location, really: impl Fn(Rest) -> Rest) {
         let Some(reg) = register_of(location) else { return };
         for &(span, rest) in &self.subject.machine()[reg].side_effects {
             let cells = self.space.register_cells(span);
-            match rest {
+            match really(rest) {
                 Rest::Zeroing => self.emit.move_constant(cells, ZERO),
                 Rest::Undefining => self.emit.clobber(cells),
                 Rest::Preserving => {}
@@ -390,12 +393,13 @@ impl<'a> Semantics<'a> {
 
     /// What a def of the original does to the variables around it.
     #[inline]
-    fn rest_of_def(&mut self, def: &Operand) {
+    fn rest_of_def(&mut self, inst: &Inst, def: &Operand) {
         let machine = self.subject.machine();
         let function = self.subject.function();
         match def.var {
             Var::Physical(reg) => {
                 for &(span, rest) in &machine[reg].side_effects {
+                    let rest = abi::rest_after_def(inst, def, rest);
                     self.fill_variables(self.space.register_variables(span), rest);
                 }
             }

@@ -33,7 +33,7 @@ impl<'a> Allocated<'a> {
         self.addresses(location).into_iter().map(|at| self.storage[at]).collect()
     }
 
-    /// Writes a location, with the side effects of that. What `bytes` lacks becomes rubbish.
+    /// Writes a location's own bytes. What `bytes` lacks becomes rubbish.
     pub fn store(
         &mut self,
         location: Location,
@@ -48,12 +48,23 @@ impl<'a> Allocated<'a> {
             };
             self.storage[at] = Stored { byte, writer };
         }
+    }
+
+    /// Does what a write to a location does around it. `really` gives what this write does, from
+    /// what the machine says of such writes.
+    pub fn write_around(
+        &mut self,
+        location: Location,
+        really: impl Fn(Rest) -> Rest,
+        writer: Writer,
+        random: &mut Random,
+    ) {
         let side_effects = match location {
             Location::Reg(reg) => &self.subject.machine()[reg].side_effects[..],
             Location::None | Location::Slot(_) => &[],
         };
         for &(span, rest) in side_effects {
-            match rest {
+            match really(rest) {
                 Rest::Preserving => {}
                 Rest::Zeroing => {
                     self.storage[span_addresses(span)].fill(Stored { byte: Byte::ZERO, writer });

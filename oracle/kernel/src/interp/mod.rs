@@ -21,6 +21,6 @@ mod run;
 mod timeline;
 mod walks;
 
-pub use original::Original;
+pub use original::{Def, Original};
 pub use timeline::{Step, Timeline};
 pub use walks::{confirm, explore, replay, walk};

@@ -1,10 +1,20 @@
 //! The storage of the original program, on concrete bytes.
 
-use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, Value, Var};
+use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, Value, Var, abi};
 use rustc_hash::FxHashMap;
 
 use super::bytes::{destroyed_by, register_addresses, span_addresses};
 use crate::subject::Subject;
+
+/// A def of an instruction, with the bytes that it gets.
+pub struct Def<'a, B> {
+    /// The instruction.
+    pub inst: &'a Inst,
+    /// Its operand.
+    pub operand: &'a Operand,
+    /// The bytes, with `None` for each that is undefined.
+    pub bytes: Vec<Option<B>>,
+}
 
 /// The values and physical registers of the original program. A byte is a `B`, or `None` where it
 /// is undefined. The type of a byte is open so that the oracle that runs real code can use this too.
@@ -72,13 +82,13 @@ impl<'a, B: Copy> Original<'a, B> {
         }
     }
 
-    /// Does the defs of a packet, each with its bytes.
-    pub fn write(&mut self, defs: &[(&Operand, Vec<Option<B>>)]) {
+    /// Does the defs of a packet.
+    pub fn write(&mut self, defs: &[Def<B>]) {
         // Two defs may write two parts of one value, and neither must undefine the other's.
-        for (def, _) in defs {
-            self.write_around(def);
+        for def in defs {
+            self.write_around(def.inst, def.operand);
         }
-        for (def, bytes) in defs {
+        for Def { operand: def, bytes, .. } in defs {
             match def.var {
                 Var::Value(value) => {
                     let start = self.function.operand_bytes(self.machine, def).start as usize;
@@ -91,7 +101,7 @@ impl<'a, B: Copy> Original<'a, B> {
 
     /// What a def does to the bytes around its own. It may hit its own too, which are written next.
     /// The validator makes `rest` preserving for a def of a whole value.
-    fn write_around(&mut self, def: &Operand) {
+    fn write_around(&mut self, inst: &Inst, def: &Operand) {
         let zero = self.zero;
         let fill = |bytes: &mut [Option<B>], rest: Rest| match rest {
             Rest::Preserving => {}
@@ -102,6 +112,7 @@ impl<'a, B: Copy> Original<'a, B> {
             Var::Value(value) => fill(self.whole_value(value), def.rest),
             Var::Physical(reg) => {
                 for &(span, rest) in &self.machine[reg].side_effects {
+                    let rest = abi::rest_after_def(inst, def, rest);
                     fill(&mut self.physical[span_addresses(span)], rest);
                 }
             }

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use regproof_ir::view::{EditView, FormView, KindView, View};
 use regproof_ir::{
-    BlockId, Edit, EditId, Extend, Fault, InstId, Location, Move, Operand, Path, Remat, Site,
+    BlockId, Edit, EditId, Extend, Fault, InstId, Location, Move, Operand, Path, Remat, Site, abi,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::allocated::Allocated;
 use super::bytes::{Byte, Bytes, Origin, Writer, destroyed_by};
 use super::explain::{Mismatch, Read};
-use super::original::Original;
+use super::original::{Def, Original};
 use super::random::Random;
 use crate::subject::Subject;
 
@@ -32,7 +32,7 @@ pub struct Run<'a> {
 /// What a packet will write, once it has read all its inputs.
 #[derive(Default)]
 struct Writes<'a> {
-    original: Vec<(&'a Operand, Bytes)>,
+    original: Vec<Def<'a, Byte>>,
     allocated: Vec<PendingStore>,
 }
 
@@ -101,9 +101,8 @@ impl<'a> Run<'a> {
         for id in ids.clone() {
             let inst = &self.subject.function().insts[id];
             self.original.clobber(inst);
-            if self.emitted_locations(id).is_some() {
-                let destroyed = destroyed_by(self.subject.machine(), inst);
-                self.allocated.clobber(destroyed, Writer::Inst(id), &mut self.random);
+            if let Some(locations) = self.emitted_locations(id) {
+                self.destroy(id, locations, Writer::Inst(id));
             }
         }
         self.original.write(&writes.original);
@@ -114,6 +113,19 @@ impl<'a> Run<'a> {
             watch(self, Site::Inst(id));
         }
         Ok(())
+    }
+
+    /// All that an instruction does to the allocated program apart from writing its defs' own bytes.
+    fn destroy(&mut self, id: InstId, locations: &[Location], writer: Writer) {
+        let inst = &self.subject.function().insts[id];
+        let destroyed = destroyed_by(self.subject.machine(), inst);
+        self.allocated.clobber(destroyed, writer, &mut self.random);
+        for (operand, &location) in inst.operands.iter().zip(locations) {
+            if operand.writes() {
+                let really = |rest| abi::rest_after_def(inst, operand, rest);
+                self.allocated.write_around(location, really, writer, &mut self.random);
+            }
+        }
     }
 
     /// Where an instruction's operands are, unless the allocated program does not have it.
@@ -162,7 +174,7 @@ impl<'a> Run<'a> {
             if let (Some(locations), Some(bytes)) = (locations, allocated) {
                 writes.allocated.push(PendingStore { location: locations[index], bytes, inst: id });
             }
-            writes.original.push((operand, original.clone()));
+            writes.original.push(Def { inst, operand, bytes: original.clone() });
             operands[index] = original;
         }
         match inst.kind.view() {
@@ -232,6 +244,7 @@ impl<'a> Run<'a> {
             None => {}
         }
         self.allocated.store(edit.to, &bytes, Writer::Edit(id), &mut self.random);
+        self.allocated.write_around(edit.to, |rest| rest, Writer::Edit(id), &mut self.random);
         for &via in &edit.via {
             self.allocated.clobber(machine[via].footprint, Writer::Edit(id), &mut self.random);
         }
@@ -256,8 +269,7 @@ impl<'a> Run<'a> {
             // Before the original has run there is nothing to compare with, and no result to give.
             Vec::new()
         };
-        let destroyed = destroyed_by(self.subject.machine(), inst);
-        self.allocated.clobber(destroyed, Writer::Edit(id), &mut self.random);
+        self.destroy(remat.inst, &remat.locations, Writer::Edit(id));
         self.allocated.store(remat.locations[def], &result, Writer::Edit(id), &mut self.random);
         Ok(())
     }

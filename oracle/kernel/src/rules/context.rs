@@ -1,7 +1,9 @@
 //! What the rules know of the whole function, and the two rules about what the prologue provides:
 //! the frame, and the saving of callee-saved registers.
 
-use regproof_ir::{Allocation, Fault, Function, Location, Machine, Reg, Rule, Site, Slot, UnitSet};
+use regproof_ir::{
+    Allocation, Fault, Function, InstId, Location, Machine, Reg, Rule, Site, Slot, UnitSet, abi,
+};
 
 use crate::valid::Valid;
 
@@ -15,20 +17,29 @@ pub struct Rules<'a> {
     /// The units of the machine's scratch registers, which every instruction destroys.
     pub(super) scratch: UnitSet,
     frame_bytes: u32,
-    /// The callee-saved units that the prologue does not save.
+    /// The units that the function's caller expects to keep, with those of the link register.
+    pub(super) callee_saved: UnitSet,
+    /// Those of them that the prologue does not save.
     unsaved: UnitSet,
+    /// The units that the epilogue changes.
+    pub(super) restored: UnitSet,
+    /// The instructions before this one name the arguments.
+    pub(super) body_start: InstId,
 }
 
 impl<'a> Rules<'a> {
-    /// The rules for an allocation that has all the frame and saves all the registers it likes.
+    /// The rules for an allocation that has all the frame and saves every callee-saved register.
     /// The function must be valid.
     pub fn new(machine: &'a Machine, function: &'a Function) -> Self {
         Self {
             machine,
             function,
-            scratch: units_of(machine, machine.scratch()),
+            scratch: units_of(machine, machine.scratch().iter().copied()),
             frame_bytes: u32::MAX,
+            callee_saved: units_of(machine, abi::callee_saved(machine, function)),
             unsaved: UnitSet::default(),
+            restored: abi::restorable_units(machine, function),
+            body_start: abi::body_start(function),
         }
     }
 
@@ -37,17 +48,19 @@ impl<'a> Rules<'a> {
         let machine = valid.machine();
         let mut rules = Self::new(machine, valid.function());
         rules.frame_bytes = allocation.frame;
-        rules.unsaved =
-            units_of(machine, rules.callee_saved()) - units_of(machine, &allocation.saves);
+        rules.unsaved = rules.callee_saved;
+        rules.restored = UnitSet::default();
+        let link = abi::link_saved_for_calls(machine, valid.function());
+        for reg in allocation.saves.iter().copied().chain(link) {
+            rules.unsaved = rules.unsaved - machine[reg].units;
+            rules.restored |= machine[reg].footprint;
+        }
         rules
     }
 
-    /// The registers that the function's caller expects to keep.
-    fn callee_saved(&self) -> &'a [Reg] {
-        match self.function.convention {
-            Some(convention) => &self.machine[convention].preserved,
-            None => &[],
-        }
+    /// Checks the epilogue's own writes. To restore `ebx` alone is to zero the top of `rbx`.
+    pub(super) fn check_restores(&self) -> Result<(), Fault> {
+        self.check_saved(&self.restored, Site::Function)
     }
 
     /// Checks that a write of `written` spoils no register that the caller expects to keep.
@@ -63,7 +76,7 @@ impl<'a> Rules<'a> {
     fn unsaved_fault(&self, written: &UnitSet, site: Site) -> Fault {
         let spoiled = *written & self.unsaved;
         let mut names = Vec::new();
-        for &reg in self.callee_saved() {
+        for reg in abi::callee_saved(self.machine, self.function) {
             if self.machine[reg].units.intersects(&spoiled) {
                 names.push(self.machine[reg].name.as_str());
             }
@@ -87,9 +100,9 @@ impl<'a> Rules<'a> {
     }
 }
 
-fn units_of(machine: &Machine, regs: &[Reg]) -> UnitSet {
+fn units_of(machine: &Machine, regs: impl Iterator<Item = Reg>) -> UnitSet {
     let mut units = UnitSet::default();
-    for &reg in regs {
+    for reg in regs {
         units |= machine[reg].units;
     }
     units

@@ -111,6 +111,10 @@ impl Rules<'_> {
                 Ok(Some(MemoryAccess { memory, align: 1 }))
             }
             (End::Register(reg), End::Memory(memory)) => {
+                // A machine may have a store of a reserved register, but no load of one.
+                if self.machine.is_reserved(reg) {
+                    return Err(Impossible::NoSpill);
+                }
                 self.check_stored_class(reg, memory)?;
                 let align = match edit.extend {
                     Some(extend) => self.extending_load_alignment(edit, reg, extend)?,

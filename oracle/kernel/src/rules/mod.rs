@@ -12,6 +12,7 @@
 //! - [`edits`]: the machine has an instruction for each edit.
 //! - [`context`]: slots lie in the frame, and callee-saved registers are saved before they are
 //!   written.
+//! - [`epilogue`]: a return or a tail call needs nothing that the epilogue takes away.
 //!
 //! Once they hold, no two writes of a packet meet, and none meets a read that must outlast it. So
 //! the oracles may forget constraints and timing, and run each packet as: read everything, clobber,
@@ -20,6 +21,7 @@
 
 mod context;
 mod edits;
+mod epilogue;
 mod form;
 mod links;
 mod operands;

@@ -81,15 +81,29 @@ impl Rules<'_> {
     /// it does. Ties are not looked at, and nor are the locations in `placed`.
     #[inline]
     pub fn fit(&self, placed: &Placed, index: usize, location: Location) -> Option<Fit> {
-        let operand = &placed.inst.operands[index];
         let binding = placed.binding(index);
-        if self.admits(operand, binding.constraint, location) {
+        if self.admits(binding, binding.constraint, location) {
             return Some(Fit::AsWritten);
         }
-        if binding.fold && placed.is_folded() && self.admits(operand, Constraint::Stack, location) {
+        if binding.fold && placed.is_folded() && self.admits(binding, Constraint::Stack, location) {
             return Some(Fit::Folded);
         }
+        if self.admits_other_part(binding, &placed.inst.operands[index], location) {
+            return Some(Fit::AsWritten);
+        }
         None
+    }
+
+    /// Whether `operand` can be commuted into the position of a part. Which part that was belongs to
+    /// its value and not to the instruction: where the low half of a pair may stand, so may a high
+    /// half. So it is enough that the register suits `operand`, and lies in the position's class.
+    fn admits_other_part(&self, binding: &Operand, operand: &Operand, location: Location) -> bool {
+        let machine = self.machine;
+        let (Some(value), Some(reg)) = (binding.value(), location.reg()) else { return false };
+        let mut wholes = machine[self.function.values[value]].registers.iter();
+        binding.part.is_some()
+            && self.admits(operand, binding.constraint, location)
+            && wholes.any(|&whole| machine[whole].units.covers(&machine[reg].units))
     }
 
     fn admits(&self, operand: &Operand, constraint: Constraint, location: Location) -> bool {
@@ -175,7 +189,8 @@ impl Rules<'_> {
                     .also(placed.operand_site(input), "the reused input")
             }
             Misfit::Constraint => {
-                let wanted = self.describe(access.operand, placed.binding(access.index).constraint);
+                let binding = placed.binding(access.index);
+                let wanted = self.describe(binding, binding.constraint);
                 fault(Rule::Constraint, &format!("must be {wanted}"))
             }
             Misfit::SecondFold => fault(Rule::Form, "the instruction has a folded operand already"),

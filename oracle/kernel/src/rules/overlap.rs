@@ -6,7 +6,7 @@
 //! tell the difference, which is what lets the oracles ignore timing.
 
 use regproof_ir::view::{ConstraintView, View};
-use regproof_ir::{Fault, Location, Rule, Timing, operand_name};
+use regproof_ir::{Fault, Location, Rule, Timing, abi, operand_name};
 
 use super::context::Rules;
 use super::placed::{Access, Placed};
@@ -43,6 +43,8 @@ impl Rules<'_> {
 
     fn check_def(&self, def: &Access, packet: &[Placed]) -> Result<(), Fault> {
         match def.location {
+            // It is the caller that writes an argument, even one in a callee-saved register.
+            Location::Reg(_) if def.placed.id < self.body_start => {}
             Location::Reg(reg) => self.check_saved(&self.machine[reg].footprint, def.site())?,
             Location::None | Location::Slot(_) => {}
         }
@@ -78,8 +80,8 @@ impl Rules<'_> {
 
     /// Checks what the instruction `by` destroys against every operand of its packet.
     fn check_clobbers(&self, by: &Placed, packet: &[Placed]) -> Result<(), Fault> {
+        self.check_saved(&abi::destroyed_for_caller(self.machine, by.inst), by.site())?;
         let mut destroyed = self.machine.clobbered_by(by.inst);
-        self.check_saved(&destroyed, by.site())?;
         // Scratch registers only count as destroyed here. An edit that really writes one is checked
         // against the saved registers then.
         destroyed |= self.scratch;

@@ -52,8 +52,8 @@ impl<'a> Placed<'a> {
         }
     }
 
-    /// The operand whose constraint, timing and `fold` mark bind this one. They belong to a position
-    /// in the instruction, and do not move with the value when two uses are commuted.
+    /// The operand whose constraint, class, timing and `fold` mark bind this one. They belong to a
+    /// position in the instruction, and do not move with the value when two uses are commuted.
     pub(super) fn binding(&self, operand: usize) -> &'a Operand {
         &self.inst.operands[self.position_of(operand)]
     }
@@ -116,11 +116,13 @@ impl Access<'_> {
         self.placed.operand_site(self.index)
     }
 
-    /// Whether these write one value under opposite predicates, so that only one of them happens.
+    /// Whether these write the same bits of one value under opposite predicates, so that only one of
+    /// them happens. Two halves of a pair are not the same bits.
     pub fn alternates_with(&self, other: &Access) -> bool {
         self.operand.writes()
             && other.operand.writes()
             && self.operand.var == other.operand.var
+            && self.operand.part == other.operand.part
             && self.placed.inst.excludes(other.placed.inst)
     }
 }

@@ -3,7 +3,7 @@
 
 use regproof_ir::view::{EditView, View};
 use regproof_ir::{
-    Allocation, BlockId, Edit, EditId, Fault, Form, InstId, Point, Remat, Rule, Site,
+    Allocation, BlockId, Edit, EditId, Fault, Form, InstId, Point, Remat, Rule, Site, abi,
 };
 
 use super::context::Rules;
@@ -39,13 +39,17 @@ impl Rules<'_> {
                 }
                 self.check_packet(&packet)?;
             }
+            // `packet` is left holding the block's last.
+            if abi::exit_packet(self.machine, self.function, block).is_some() {
+                self.check_exit(&packet)?;
+            }
             for edge in 0..self.function.blocks[block].succs.len() {
                 for (id, edit) in edits.on_edge(block, edge) {
                     self.check_edit(id, edit)?;
                 }
             }
         }
-        Ok(())
+        self.check_restores()
     }
 
     /// Deals with the edits that a walk over packets and edges would not meet.
