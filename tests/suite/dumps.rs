@@ -56,6 +56,13 @@ fn a_layout_that_is_not_known_is_refused() {
 }
 
 #[test]
+fn damage_to_an_older_dump_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f.json", sandbox.read(stored("0.13.5", "json")).replace("Ret", "Rat"));
+    sandbox.run("show f.json", &[]).exits(2).says("unknown variant `Rat`");
+}
+
+#[test]
 fn the_reducer_moves_no_register_to_another_tier() {
     let sandbox = Sandbox::new();
     let original = stored("0.15.2", "bin");

@@ -225,6 +225,46 @@ fn a_search_for_registers_that_is_cut_off_says_so() {
 }
 
 #[test]
+fn the_checker_takes_1_gib() {
+    let machine = "register r 8192\nclass r = r";
+    let judge = Judge::new([Oracle::Checker]);
+    // Its two copies of the register take as much room as two values.
+    let with_values = |count: u32| case(machine, &format!("ret def v{}:r", count - 1));
+    let past = judge.attempt(&mut InOrder, &with_values((1 << 20) - 1));
+    assert_says(past, Verdict::Unknown, "limit of 1 GiB");
+    assert_verified(judge.attempt(&mut InOrder, &with_values((1 << 20) - 2)));
+}
+
+#[test]
+fn pbqp_declines_more_than_4_million_pairs() {
+    let defs = list(2900, "\n", |value| format!("op def v{value}:r"));
+    let uses = list(2900, "\n", |value| format!("op use v{value}"));
+    let past = attempt(&mut Pbqp::default(), &case(&class("r", 4), &format!("{defs}\n{uses}")));
+    assert_says(past, Verdict::Unsupported, "limit of 4000000 interfering pairs");
+}
+
+#[test]
+fn exec_takes_a_frame_of_1_mib() {
+    let text = "regproof 1\nmachine x86-64\nfunction f\nb0:\nret";
+    let (case, _) = Case::from_text("f.rp", text).unwrap();
+    let judge = Judge::new([Oracle::Exec]);
+    let mut allocation = Allocation::new(&case.function);
+    allocation.frame = 1 << 20;
+    assert_verified(judge.verify(&case, &allocation));
+    allocation.frame += 1;
+    assert_says(judge.verify(&case, &allocation), Verdict::Unknown, "more than 1048576 bytes");
+}
+
+#[test]
+fn options_and_files() {
+    let sandbox = Sandbox::new();
+    sandbox.run("gen --insts 1000001", &[]).exits(2).says("1000000");
+    sandbox.run("run --jobs 1025", &[]).exits(2).says("1024");
+    std::fs::File::create(sandbox.path("f.rp")).unwrap().set_len((256 << 20) + 1).unwrap();
+    sandbox.run("show f.rp", &[]).exits(2).says("limit of 256 MiB");
+}
+
+#[test]
 fn z3_takes_200_000_instructions() {
     let with_insts = |count: usize| case(&class("r", 1), &"op\n".repeat(count));
     assert_verified(attempt(&mut InOrder, &with_insts(200_000)));

@@ -81,10 +81,16 @@ fn read_any_release(json: &str, form: Form) -> serde_json::Result<WithOutput<Dum
     {
         return Ok(WithOutput { function: function.upgrade(), output });
     }
-    if let Ok(WithOutput { function, output }) = read::<Dump0_10>(json, form) {
-        return Ok(WithOutput { function: function.upgrade(), output });
-    }
-    read(json, form)
+    let oldest_error = match read::<Dump0_10>(json, form) {
+        Ok(WithOutput { function, output }) => {
+            return Ok(WithOutput { function: function.upgrade(), output });
+        }
+        Err(error) => error,
+    };
+    // A damaged file is read furthest in its own layout, so that error says where the damage is.
+    read(json, form).map_err(|error| {
+        std::cmp::max_by_key(oldest_error, error, |error| (error.line(), error.column()))
+    })
 }
 
 fn read<D: DeserializeOwned>(json: &str, form: Form) -> serde_json::Result<WithOutput<D>> {
