@@ -38,6 +38,9 @@ static LIMIT: LazyLock<Option<Limit>> = LazyLock::new(Limit::find);
 /// It is set once this process is guarded.
 static GUARD: OnceLock<&Limit> = OnceLock::new();
 
+/// Whether this is a forked child that runs an allocator, which may abort for reasons of its own.
+static RUNS_ALLOCATOR: AtomicBool = AtomicBool::new(false);
+
 /// What each of [`FATAL_SIGNALS`] did before.
 static EARLIER_ACTIONS: [OnceLock<SigAction>; 3] = [const { OnceLock::new() }; 3];
 
@@ -121,8 +124,20 @@ pub fn guard_program() {
     }));
 }
 
-/// Guards this process, but for its panics, which are left to the caller's hook.
-pub(crate) fn guard_process() {
+/// Guards a forked child that is about to run an allocator, but for its panics, which are left to
+/// the caller's hook.
+pub(crate) fn guard_child() {
+    if LIMIT.is_none() {
+        return;
+    }
+    RUNS_ALLOCATOR.store(true, Ordering::SeqCst);
+    // Printing a backtrace between a refusal and the abort would overwrite `errno`.
+    // SAFETY: a forked child has one thread, so no other is reading the environment.
+    unsafe { libc::unsetenv(c"RUST_BACKTRACE".as_ptr()) };
+    guard_process();
+}
+
+fn guard_process() {
     let Some(limit) = &*LIMIT else { return };
     if GUARD.set(limit).is_err() {
         return;
@@ -153,6 +168,10 @@ fn bound_arenas(_limit_bytes: u64) {}
 
 extern "C" fn on_fatal_signal(number: c_int) {
     exit_if_exhausted();
+    // Our own code aborts only for lack of heap or stack, even if `errno` no longer shows it.
+    if number == libc::SIGABRT && !RUNS_ALLOCATOR.load(Ordering::SeqCst) {
+        exit_if_guarded();
+    }
     // It has another cause, so it is handed to what would have had it.
     for (signal, earlier) in FATAL_SIGNALS.into_iter().zip(&EARLIER_ACTIONS) {
         if signal as c_int == number

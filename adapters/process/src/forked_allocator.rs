@@ -66,7 +66,7 @@ pub fn answer_requests<A: Allocator>(
 ) -> io::Result<Infallible> {
     unistd::dup2_stdout(&ends.log)?;
     unistd::dup2_stderr(&ends.log)?;
-    address_space::guard_process();
+    address_space::guard_child();
     let mut allocator = Catching::new(make);
     let mut machines = FxHashMap::default();
     let mut requests = BufReader::with_capacity(BUFFER_BYTES, ends.requests);
