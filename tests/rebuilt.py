@@ -36,6 +36,8 @@ def answer(request: dict) -> dict:
     function = request["function"]
     if "declines" in FAULTS and len(function["blocks"]) > 1:
         return {"unsupported": "branches"}
+    if "no-hexagon" in FAULTS and request["machine"]["name"] == "hexagon":
+        return {"crash": "no such target"}
     for bug in "empty-range", "no-slot", "rare":
         if strikes(bug, function):
             return {"crash": f"assertion failed: {bug}"}

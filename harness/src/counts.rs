@@ -28,10 +28,6 @@ impl Counts {
         self.0.values().fold(0, |sum, &count| sum.saturating_add(count))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.total() == 0
-    }
-
     pub(crate) fn add(&mut self, verdict: Verdict, count: u64) {
         add(self.0.entry(verdict).or_default(), count);
     }

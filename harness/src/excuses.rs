@@ -1,6 +1,7 @@
 //! Decides whether a failure is new, for the gate and for campaigns alike.
 //!
-//! Nothing excuses a failure on a case that the baseline saw verified, nor oracles that disagree.
+//! Nothing excuses a failure on a case or in a file that the baseline saw verified, nor oracles
+//! that disagree.
 //! Any other failure is excused by the first of these that holds:
 //!
 //! 1. its file expects it, unless another build of the allocator verifies the case;
@@ -33,6 +34,8 @@ pub(crate) struct Attempt<'a> {
     /// The allocator, by its position in the set-up.
     pub which: usize,
     pub case: &'a Case,
+    /// The file of the corpus that it is from, if any.
+    pub file: Option<&'a str>,
     /// The number of the case in its run.
     pub index: u64,
     pub judgement: Judgement,
@@ -47,9 +50,10 @@ impl Excuses {
         }
         let baseline = self.baseline.as_ref().filter(|_| attempt.which == self.held);
         let before = baseline.and_then(|its| its.before(&Fingerprint::of_case(attempt.case)));
-        let is_excusable = verdict.is_finding()
-            && verdict != Verdict::Disagreement
-            && !matches!(before, Some(Before::Verified { .. }));
+        let was_verified = matches!(before, Some(Before::Verified { .. }))
+            || baseline.zip(attempt.file).is_some_and(|(its, file)| its.verified_file(file));
+        let is_excusable =
+            verdict.is_finding() && verdict != Verdict::Disagreement && !was_verified;
         if !is_excusable {
             judged.hit = Some(explain(worker, attempt, &self.new));
             return;

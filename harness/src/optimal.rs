@@ -17,7 +17,8 @@ use crate::input::{self, Input};
 use crate::judge::Judgement;
 use crate::record::{Hit, Judged, Report};
 use crate::setup::Setup;
-use crate::summary::{Status, Summary};
+use crate::status::Status;
+use crate::summary::Summary;
 use crate::worker::Worker;
 
 /// How much is known of the optimum.

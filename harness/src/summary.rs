@@ -1,16 +1,16 @@
 //! The tally of a run. It is what `--json` prints and what a campaign stores.
 
-use regproof_ir::{Feature, Features, Verdict};
+use std::collections::BTreeMap;
+
+use regproof_ir::{Feature, Verdict};
 use regproof_oracle::Usage;
 use regproof_setup::Error;
 use serde::{Deserialize, Serialize};
-use strum::IntoEnumIterator;
 
 use crate::counts::{Counts, add};
 use crate::coverage::Coverage;
 use crate::finding::Finding;
 use crate::findings::{self, List};
-use crate::gap::Gap;
 use crate::record::{Hit, Judged, Report};
 
 /// How many findings a failed assertion shows.
@@ -37,17 +37,6 @@ pub struct Row {
     pub seconds: f64,
 }
 
-/// What a run as a whole came to. The number is the exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// All that was asked for was done, and every result was verified or excused.
-    Clean = 0,
-    /// There are findings.
-    Findings = 1,
-    /// Nothing was found, but something was unknown, unsupported or left undone.
-    Undecided = 3,
-}
-
 /// The tally of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -72,11 +61,14 @@ pub struct Summary {
     /// The failures that a baseline excuses, by cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<Finding>,
+    /// In a campaign, the share of the cases that the baseline may excuse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) known_limit: Option<f64>,
     /// The failures that are not listed because the reference allocator fails on the case too.
     pub shared: u64,
-    /// If there is a reference, its verdicts on a sample of all the cases.
-    #[serde(default, skip_serializing_if = "Counts::is_empty")]
-    pub reference: Counts,
+    /// If there is a reference, its verdicts on a sample of each target's cases.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reference: BTreeMap<String, Counts>,
     /// The features that the baseline or another build has, and that the allocator has dropped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_features: Vec<Feature>,
@@ -92,11 +84,14 @@ pub struct Summary {
     /// How many shards of a merged campaign are not there.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub missing_shards: u64,
+    /// How many parts of a merged campaign have excuses that can't be relied on.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub doubtful_parts: u64,
     /// The folder held a finished campaign, so this run judged nothing. It is not stored.
     #[serde(skip)]
     pub already_finished: bool,
-    /// What to know about how the campaign was resumed. It is not stored.
-    #[serde(skip)]
+    /// Sentences on which builds the tally is of, if that is not one that is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
 
@@ -105,66 +100,6 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Summary {
-    /// What the run came to.
-    pub fn status(&self) -> Status {
-        let has_unlisted_finding =
-            Verdict::iter().any(|verdict| verdict.is_finding() && self.unlisted.get(verdict) > 0);
-        if !self.findings.is_empty() || has_unlisted_finding || !self.dropped_features.is_empty() {
-            Status::Findings
-        } else if !self.undecided.is_empty() || !self.gaps().is_empty() {
-            Status::Undecided
-        } else {
-            Status::Clean
-        }
-    }
-
-    /// What keeps the run from being complete.
-    pub fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = Vec::new();
-        if self.results.total() == 0 {
-            gaps.push(Gap::NothingJudged);
-        }
-        if self.interrupted {
-            gaps.push(Gap::Interrupted);
-        }
-        if self.already_finished {
-            gaps.push(Gap::AlreadyFinished);
-        }
-        if self.missing_shards > 0 {
-            gaps.push(Gap::MissingShards(self.missing_shards));
-        }
-        // Only where the reference is right can a failure show, so it must be right on most cases.
-        let sampled = self.reference.total();
-        let verified = self.reference.get(Verdict::Verified);
-        if verified.saturating_mul(2) <= sampled && sampled > 0 {
-            gaps.push(Gap::WeakReference { verified, sampled });
-        } else if self.shared.saturating_mul(2) > self.results.total() {
-            gaps.push(Gap::MostlyExcused { excused: self.shared, results: self.results.total() });
-        }
-        gaps
-    }
-
-    /// What else there is to know about how much the run covered, as sentences.
-    pub fn remarks(&self) -> Vec<String> {
-        let mut remarks = Vec::new();
-        if !self.reference.is_empty() {
-            remarks.push(format!(
-                "The reference excused {} of {} results. It verifies {} of {} sampled cases.",
-                self.shared,
-                self.results.total(),
-                self.reference.get(Verdict::Verified),
-                self.reference.total()
-            ));
-        }
-        if !self.untested_features.is_empty() {
-            let features: Features = self.untested_features.iter().copied().collect();
-            remarks
-                .push(format!("Not generated, as the reference does not take them: {features}."));
-        }
-        remarks.extend(self.notes.iter().map(|note| format!("Resumed, though {note}.")));
-        remarks
-    }
-
     /// For a test.
     ///
     /// # Panics
@@ -228,7 +163,7 @@ impl Summary {
         add(&mut self.unreachable_blocks, unreachable.unwrap_or(0));
         self.coverage.record(&report.ingredients);
         if let Some(verdict) = report.reference {
-            self.reference.add(verdict, 1);
+            self.reference.entry(report.target.clone()).or_default().add(verdict, 1);
         }
         for Judged { allocator, verdict, usage, time, hit, is_known, .. } in report.results {
             self.results.add(verdict, 1);
@@ -298,13 +233,16 @@ impl Summary {
         add(&mut self.unreachable_blocks, other.unreachable_blocks);
         add(&mut self.shared, other.shared);
         add(&mut self.missing_shards, other.missing_shards);
+        add(&mut self.doubtful_parts, other.doubtful_parts);
         self.seconds += other.seconds;
         self.interrupted |= other.interrupted;
         self.already_finished |= other.already_finished;
         self.notes.extend(other.notes);
         self.results.merge(&other.results);
         self.unlisted.merge(&other.unlisted);
-        self.reference.merge(&other.reference);
+        for (target, sample) in other.reference {
+            self.reference.entry(target).or_default().merge(&sample);
+        }
         self.coverage.merge(&other.coverage);
         unite(&mut self.dropped_features, other.dropped_features);
         unite(&mut self.untested_features, other.untested_features);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use regproof_harness::{Budget, Contender, Error, Gated, Output, write_whole};
+use regproof_harness::{Budget, Contender, Error, Gated, Oracle, Output, write_whole};
 use regproof_ir::Machine;
 
 use super::args::{BudgetArgs, CaseArgs, SetupArgs};
@@ -71,9 +71,12 @@ impl Gate {
         let mut gate = regproof_harness::Gate::new(allocator.clone());
         gate.setup = self.setup.setup(vec![allocator]);
         gate.setup.reference = self.against.map(|name| Contender::named(&name, own)).transpose()?;
-        // Half of the cases are for small machines, where most bugs show.
-        gate.cases =
-            self.cases.cases(&Machine::BUILTIN.map(|name| [name, "synthetic"]).concat())?;
+        // Half of the cases are for small machines, where most bugs show, but which no processor has.
+        let mut targets = Machine::BUILTIN.map(|name| [name, "synthetic"]).concat();
+        if gate.setup.judge.oracles.contains(&Oracle::Exec) {
+            targets = Machine::BUILTIN.into();
+        }
+        gate.cases = self.cases.cases(&targets)?;
         gate.budget = self.budget.or(Budget::Cases(2000));
         gate.corpus = self.paths;
         if gate.corpus.is_empty() && !self.no_corpus && Path::new(DEFAULT_CORPUS).is_dir() {

@@ -90,11 +90,6 @@ impl Run {
                 caveats(&summary),
             ])
         })?;
-        if self.setup.json {
-            for note in &summary.notes {
-                eprintln!("warning: resumed, though {note}");
-            }
-        }
         Ok(exit(summary.status()))
     }
 }

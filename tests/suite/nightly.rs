@@ -86,7 +86,8 @@ fn a_rebuilt_allocator_is_resumed_only_on_request() {
     sandbox.on_build("run", "rare@99", "--cases 9 --out out").exits(2).says("`new`");
     sandbox.on_build("run", "", "--cases 7 --out out").exits(0);
     let allowed = sandbox.on_build("run", "rare@99", "--cases 9 --out out --allow-rebuilt");
-    allowed.exits(0).says("the first 7 cases were run by another build");
+    allowed.exits(0).says("first 7 cases were run by another build");
+    sandbox.run("report out", &[]).exits(0).says("another build");
 }
 
 #[test]
@@ -98,6 +99,7 @@ fn a_rebuild_that_no_file_shows_is_found_by_its_verdicts() {
         Ran::from(sandbox.command(&words, &[&allocator]).env("FAULTS", faults).output().unwrap())
     };
     run("", 5).exits(0);
+    run("straight", 9).exits(2).says("other features");
     run("rare@3", 9).exits(2).says("case 3 was verified, and is crash");
 }
 
@@ -126,6 +128,28 @@ fn a_nightly_is_red_only_for_what_is_new() {
     sandbox.against("run", "empty-range/5 no-slot/5", "empty-range/5", "--cases 40").exits(1);
     // Of several allocators, a baseline excuses only its own.
     sandbox.run(&format!("run {held}"), &[]).exits(2).says("not among the allocators");
+}
+
+#[test]
+fn a_known_bug_that_has_spread_is_not_clean() {
+    let sandbox = Sandbox::new();
+    let held = "--cases 100 --baseline base.json";
+    sandbox.on_build("gate", "empty-range/25", &format!("{held} --update-baseline")).exits(0);
+    for (faults, folder) in [("empty-range", "a"), ("empty-range@30", "b")] {
+        let ran = sandbox.on_build("run", faults, &format!("{held} --seed 7 --out {folder}"));
+        ran.exits(3).says("a new bug may hide");
+        sandbox.run("report {}", &[folder]).exits(3);
+    }
+}
+
+#[test]
+fn a_report_does_not_average_a_broken_reference_away() {
+    let sandbox = Sandbox::new();
+    for (index, old, status) in [(0, "", 0), (1, "", 0), (2, "rare", 3)] {
+        let flags = format!("--cases 30 --shard {index}/3 --out a/b/c/d/{index}");
+        sandbox.against("run", "", old, &flags).exits(status);
+    }
+    sandbox.run("report a", &[]).exits(3).says("d/2, the reference verifies").says("another build");
 }
 
 #[test]

@@ -29,6 +29,16 @@ fn an_expect_line_does_not_cover_a_case_that_was_verified() {
     sandbox.on_build("gate", "", &held).exits(0).says("is stale");
     sandbox.on_build("gate", "wrong-when-reduced", &held).exits(1).says("new findings");
     sandbox.against("gate", "wrong-when-reduced", "", "out/findings --cases 5").exits(1);
+
+    // An edit makes it another case, but the file is the same.
+    for file in std::fs::read_dir(sandbox.path("out/findings")).unwrap() {
+        let path = file.unwrap().path();
+        std::fs::write(&path, sandbox.read(&path).replace("b0", "start")).unwrap();
+    }
+    sandbox.on_build("gate", "wrong-when-reduced", &held).exits(1).says("new findings");
+    sandbox.on_build("gate", "", HELD).exits(0);
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    sandbox.on_build("gate", "", HELD).exits(3).says("that are gone");
 }
 
 #[test]
@@ -128,6 +138,22 @@ fn a_broken_reference_excuses_nothing_in_silence() {
 }
 
 #[test]
+fn a_reference_that_is_broken_on_one_target_is_noticed() {
+    let flags = "--cases 30 --target synthetic,hexagon";
+    let ran = Sandbox::new().against("gate", "no-hexagon", "no-hexagon", flags);
+    ran.exits(3).says("on hexagon the reference verifies only 0 of 10");
+}
+
+#[test]
+fn a_corpus_does_not_stand_in_for_a_baseline_of_other_targets() {
+    let sandbox = Sandbox::new();
+    sandbox.write("corpus/f.rp", "regproof 1\nmachine x86-64\nfunction f\nb0:\n ret");
+    let words = "gate --allocator greedy --cases 3 --insts 3 --baseline base.json --target";
+    sandbox.run(&format!("{words} x86-64 --update-baseline"), &[]).exits(0);
+    sandbox.run(&format!("{words} hexagon"), &[]).exits(3);
+}
+
+#[test]
 fn a_reference_that_did_not_judge_a_case_does_not_excuse_it() {
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -173,6 +199,9 @@ fn a_change_that_no_file_shows_does_not_pass_as_an_old_bug() {
     assert_eq!(gate("empty-range/5", "--cases 30 --update-baseline"), Some(0));
     assert_eq!(gate("empty-range/5 wrong@40", "--cases 60"), Some(1));
     assert_eq!(gate("empty-range/5 no-slot/5", "--cases 60 --seed 1"), Some(1));
+    // Too frequent for the baseline to have missed, and on cases of another sort.
+    assert_eq!(gate("empty-range/5 no-slot@30", "--cases 90"), Some(1));
+    assert_eq!(gate("empty-range/5 no-slot@30", "--cases 33 --profile loops"), Some(1));
 }
 
 #[test]

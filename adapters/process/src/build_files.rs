@@ -25,7 +25,7 @@ pub fn of(command: &str, processes: impl Iterator<Item = i32>) -> Vec<PathBuf> {
     }
     let named: Vec<PathBuf> = named.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let (folders, named): (Vec<_>, Vec<_>) = named.into_iter().partition(|path| path.is_dir());
-    for file in named.into_iter().filter(|path| path.is_file()) {
+    for file in named.into_iter().filter(|path| path.is_file() && !is_log(path)) {
         if is_script(&file) {
             for folder in file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path)) {
                 files.extend(modules_like(&file, folder));
@@ -41,6 +41,11 @@ fn mapped_code(line: &str) -> Option<PathBuf> {
     let permissions = line.split(' ').nth(1)?;
     let path = &line[line.find('/')?..];
     permissions.contains('x').then(|| path.into())
+}
+
+/// A file that the command writes changes with every run.
+fn is_log(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "log")
 }
 
 /// Whether it is in a language whose programs load more source files as they run.

@@ -66,6 +66,22 @@ impl Baseline {
         self.cases.get(case).copied()
     }
 
+    /// Whether it saw a file of this name verified, whatever has been done to the file since.
+    pub fn verified_file(&self, name: &str) -> bool {
+        let before = self.stored.files.get(name).and_then(|case| self.before(case));
+        matches!(before, Some(Before::Verified { .. }))
+    }
+
+    /// The share of other cases on which its known findings may be expected at most. It is three
+    /// times what it saw, which leaves room for chance and for other settings.
+    pub fn known_limit(&self) -> f64 {
+        if self.is_version_1() {
+            return 0.5;
+        }
+        let failed: usize = self.stored.known.iter().map(|known| known.cases.len()).sum();
+        3.0 * (failed + 3) as f64 / self.size().max(1) as f64
+    }
+
     pub fn verdict(&self, before: Before) -> Verdict {
         match before {
             Before::Verified { .. } => Verdict::Verified,

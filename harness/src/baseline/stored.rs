@@ -22,6 +22,9 @@ pub(crate) struct Stored {
     pub build: Build,
     #[serde(default)]
     pub generated: Option<Stream>,
+    /// The case that each file of the corpus held.
+    #[serde(default)]
+    pub files: BTreeMap<String, Fingerprint>,
     pub known: Vec<Known>,
     /// The verified cases: by target, then by case.
     pub costs: BTreeMap<String, BTreeMap<Fingerprint, u64>>,
@@ -49,6 +52,7 @@ pub(crate) struct Seen {
     pub id: Fingerprint,
     /// The file, or the name of the generated function.
     pub name: String,
+    pub is_file: bool,
     pub verdict: Verdict,
     /// If it is verified.
     pub cost: Option<u64>,
@@ -73,6 +77,9 @@ impl Stored {
         }
         for case in seen {
             let id = case.id.clone();
+            if case.is_file {
+                self.files.insert(case.name.clone(), id.clone());
+            }
             if let Some(cost) = case.cost {
                 self.costs.entry(case.target.clone()).or_default().insert(id, cost);
             } else if let Some(known) = case.finding.as_ref().and_then(|its| known.get_mut(its)) {

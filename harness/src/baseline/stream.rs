@@ -53,6 +53,11 @@ impl Stream {
         *self == Self::new(cases, features, self.count)
     }
 
+    /// Whether these settings differ at most in their seed, and so give cases of the same sort.
+    pub fn is_like(&self, cases: &Cases, features: Features) -> bool {
+        self.is(&Cases { seed: self.seed, ..cases.clone() }, features)
+    }
+
     pub fn features(&self) -> Features {
         self.features.iter().copied().collect()
     }

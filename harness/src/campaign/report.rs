@@ -8,11 +8,12 @@ use serde::Serialize;
 use super::plan::Plan;
 use super::state::State;
 use crate::budget::Budget;
+use crate::builds::Build;
 use crate::files;
 use crate::summary::Summary;
 
 /// How deep under a folder campaigns are looked for.
-const DEPTH: usize = 3;
+const DEPTH: usize = 16;
 /// How many of a campaign's missing shards are named.
 const NAMED_SHARDS: usize = 20;
 
@@ -23,7 +24,7 @@ pub struct Merged {
     /// The tally of them all.
     #[serde(flatten)]
     pub summary: Summary,
-    /// A sentence for each campaign that is unfinished, or that lacks shards.
+    /// A sentence for each campaign that is unfinished, lacks shards, or excuses too much.
     pub incomplete: Vec<String>,
     pub(crate) campaigns: Vec<Part>,
 }
@@ -34,6 +35,8 @@ pub(crate) struct Part {
     pub folder: String,
     pub plan: Plan,
     pub budget: Option<Budget>,
+    #[serde(skip)]
+    pub build: Option<Build>,
     pub interrupted: bool,
     pub cases: u64,
     pub instructions: u64,
@@ -55,13 +58,33 @@ impl Merged {
     }
 
     fn add(&mut self, folder: PathBuf) -> Result<(), Error> {
-        let State { plan, budget, summary, .. } = State::read(&folder)?;
+        let State { plan, budget, build, summary, .. } = State::read(&folder)?;
         if let Some(other) = self.campaigns.iter().find(|other| other.plan.overlaps(&plan)) {
             return Err(Error::Overlap(other.folder.clone().into(), folder));
         }
         let Summary { interrupted, cases, instructions, seconds, .. } = summary;
         let folder = folder.display().to_string();
+        // Merged with sound parts, this one's rates would no longer show.
+        if let Some(doubt) = summary.doubt() {
+            self.summary.doubtful_parts += 1;
+            self.incomplete.push(format!("In {folder}, {doubt}."));
+        }
+        if budget.is_none() {
+            self.summary.notes.push(format!(
+                "{folder} is of format version 1, which does not show whether a campaign was killed."
+            ));
+        }
+        let differs = |other: &&Part| {
+            let builds = build.as_ref().zip(other.build.as_ref());
+            other.plan.is_sibling(&plan) && builds.is_some_and(|(a, b)| a.difference(b).is_some())
+        };
+        if let Some(other) = self.campaigns.iter().find(differs) {
+            self.summary
+                .notes
+                .push(format!("{folder} was run by another build than {}.", other.folder));
+        }
         self.campaigns.push(Part {
+            build,
             folder,
             plan,
             budget,

@@ -1,7 +1,7 @@
 //! Keeps a rebuilt allocator's results out of an older build's tally.
 //!
-//! Two signs show a new build: a file that it runs from has changed, or one of the campaign's
-//! first cases gets another verdict. The second finds changes to files that the first can't see.
+//! A new build shows in a file that it runs from. Not every file can be seen, so its features and
+//! its verdicts on the campaign's first cases are compared too.
 
 use regproof_ir::Verdict;
 
@@ -20,6 +20,8 @@ pub(super) enum Change {
     File(String),
     #[error("its stated build is not the same")]
     Stated,
+    #[error("it takes other features")]
+    Features,
     #[error("case {case} was {then}, and is {now}")]
     Verdict { case: u64, then: Verdict, now: Verdict },
 }
@@ -36,6 +38,9 @@ pub(super) fn find_change(
         None => {}
     }
     let features = worker.features();
+    if state.features.as_ref().is_some_and(|then| !features.iter().eq(then.iter().copied())) {
+        return Some(Change::Features);
+    }
     let numbers = (0..).map(|own| state.plan.shard.case(own));
     let tried: Vec<_> = numbers.zip(state.first_verdicts.iter().take(FIRST_CASES)).collect();
     worker.prepare(tried.iter().map(|&(number, _)| cases.get(number, features)));

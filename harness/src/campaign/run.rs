@@ -69,7 +69,11 @@ impl Job for Examiner<'_> {
         let mut results = Vec::new();
         for which in 0..self.campaign.setup.allocators.len() {
             let (mut judged, judgement) = worker.attempt(which, case);
-            self.excuses.triage(worker, Attempt { which, case, index, judgement }, &mut judged);
+            self.excuses.triage(
+                worker,
+                Attempt { which, case, file: None, index, judgement },
+                &mut judged,
+            );
             results.push(judged);
         }
         Report { reference: worker.sample_reference(case, index), ..Report::new(case, results) }
@@ -204,6 +208,7 @@ impl Campaign {
         if let Some(store) = store {
             self.identify_build(&mut state, &mut worker, is_resumed, store.folder)?;
         }
+        state.summary.known_limit = excuses.baseline.as_ref().map(Baseline::known_limit);
         excuses.note_features(&worker, &mut state.summary);
         Ok(state)
     }
@@ -224,15 +229,16 @@ impl Campaign {
                     return Err(Error::Rebuilt { dir: folder.into(), how: change.to_string() });
                 }
                 state.first_verdicts.clear();
-                let note = format!("the first {cases} cases were run by another build: {change}");
+                let note = format!("The first {cases} cases were run by another build: {change}.");
                 state.summary.notes.push(note);
             } else if state.build.is_none() {
                 let note =
-                    format!("the folder does not say which build ran its first {cases} cases");
+                    format!("The folder does not say which build ran its first {cases} cases.");
                 state.summary.notes.push(note);
             }
         }
         state.build = Some(build);
+        state.features = Some(worker.features().iter().collect());
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use regproof_ir::Verdict;
+use regproof_ir::{Feature, Verdict};
 use regproof_setup::Error;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,9 @@ pub(crate) struct State {
     /// The files of the allocators and of the reference.
     #[serde(default)]
     pub build: Option<Build>,
+    /// What its cases are generated with.
+    #[serde(default)]
+    pub features: Option<Vec<Feature>>,
     /// The allocators' verdicts on the first few cases.
     #[serde(default)]
     pub first_verdicts: Vec<Vec<Verdict>>,
@@ -38,6 +41,7 @@ impl State {
             plan,
             budget: None,
             build: None,
+            features: None,
             first_verdicts: Vec::new(),
             summary: Summary::default(),
         }

@@ -1,7 +1,7 @@
 //! The cases that a gate runs, and what it learns from each.
 //!
 //! The corpus comes first, and then fresh cases. If those are not the ones that the baseline was
-//! made from, the baseline's own are made again and take turns with them. So a gate is never less
+//! made from, the baseline's own are made again and run before them. So a gate is never less
 //! strict under another seed.
 
 use std::path::{Path, PathBuf};
@@ -98,12 +98,9 @@ impl Jobs<'_> {
         let Some(turn) = job.checked_sub(self.files.len() as u64) else {
             return Source::Corpus(job as usize);
         };
-        if turn / 2 >= self.replay_count() {
-            Source::Fresh(turn - self.replay_count())
-        } else if turn.is_multiple_of(2) {
-            Source::Replay(turn / 2)
-        } else {
-            Source::Fresh(turn / 2)
+        match turn.checked_sub(self.replay_count()) {
+            Some(index) => Source::Fresh(index),
+            None => Source::Replay(turn),
         }
     }
 
@@ -145,10 +142,13 @@ impl Job for Jobs<'_> {
         let line = case.expect.iter().find(|line| line.from.as_ref() == Some(&own_name));
         let expected = line.map(|line| line.verdict).filter(|verdict| verdict.is_finding());
 
-        let is_from_corpus = matches!(source, Source::Corpus(_));
-        let is_skipped = is_from_corpus && verdict == Verdict::Unsupported;
+        let file = match source {
+            Source::Corpus(index) => Some(self.files[index].display().to_string()),
+            Source::Replay(_) | Source::Fresh(_) => None,
+        };
+        let is_skipped = file.is_some() && verdict == Verdict::Unsupported;
         if !is_skipped {
-            let attempt = Attempt { which: 0, case, index: job, judgement };
+            let attempt = Attempt { which: 0, case, file: file.as_deref(), index: job, judgement };
             self.excuses.triage(worker, attempt, &mut judged);
         }
         let is_stale = expected.is_some() && verdict == Verdict::Verified;
@@ -158,10 +158,8 @@ impl Job for Jobs<'_> {
         let seen = Seen {
             target: case.machine.name().into(),
             id: Fingerprint::of_case(case),
-            name: match source {
-                Source::Corpus(index) => self.files[index].display().to_string(),
-                Source::Replay(_) | Source::Fresh(_) => case.function.name.to_string(),
-            },
+            is_file: file.is_some(),
+            name: file.unwrap_or_else(|| case.function.name.to_string()),
             verdict,
             cost: judged.usage.map(|usage| usage.cost),
             finding: judged.hit.as_ref().and_then(Hit::finding).cloned(),

@@ -6,7 +6,8 @@ use serde::Serialize;
 use crate::baseline::CostChange;
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
-use crate::summary::{Status, Summary};
+use crate::status::Status;
+use crate::summary::Summary;
 
 /// How many cases a reason names.
 const NAMED: usize = 3;
@@ -28,6 +29,8 @@ pub struct Gated {
     pub costs: Vec<CostChange>,
     /// There is a baseline, but it remembers none or few of the cases that it should.
     pub stale_baseline: bool,
+    /// The files of the baseline's corpus that are gone.
+    pub missing_files: Vec<String>,
     /// If a baseline was read, how much of it this run met.
     pub remembered: Option<Remembered>,
     /// The cases that the baseline or another build verified, and that are now unsupported.
@@ -92,9 +95,11 @@ impl Gated {
         let is_worse = self.costs.iter().any(|change| change.worse)
             || !self.declined.is_empty()
             || self.stale_expectations.iter().any(|line| line.would_excuse);
+        let is_unjudged =
+            self.stale_baseline || !self.missing_files.is_empty() || self.judged_nothing();
         match self.summary.status() {
             _ if is_worse => Status::Findings,
-            Status::Clean if self.stale_baseline || self.judged_nothing() => Status::Undecided,
+            Status::Clean if is_unjudged => Status::Undecided,
             status => status,
         }
     }
@@ -138,8 +143,12 @@ impl Gated {
             };
             reasons.push(format!("the baseline has {how_many} of these cases, so update it"));
         }
+        if let Some(first) = self.missing_files.first() {
+            let all = self.missing_files.len();
+            reasons.push(format!("files of the baseline that are gone: {all}, as {first}"));
+        }
         reasons.extend(summary.gaps().iter().map(ToString::to_string));
-        if self.judged_nothing() {
+        if self.judged_nothing() && summary.results.total() > 0 {
             reasons.push("nothing was verified".into());
         }
         for change in self.costs.iter().filter(|change| change.worse) {

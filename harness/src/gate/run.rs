@@ -19,7 +19,8 @@ use crate::files::Holds;
 use crate::input;
 use crate::output::Output;
 use crate::setup::Setup;
-use crate::summary::{Status, Summary};
+use crate::status::Status;
+use crate::summary::Summary;
 use crate::sweep::Sweep;
 use crate::worker::Worker;
 
@@ -107,7 +108,7 @@ impl Gate {
         tally.gated.summary.interrupted = setup.is_stopped();
 
         if let Some(baseline) = baseline {
-            tally.hold_to_baseline(self.sameness(baseline, &identity.build), self.tolerance);
+            tally.hold_to_baseline(self.sameness(baseline, &identity), self.tolerance);
         } else if let Some(path) = &self.baseline
             && !setup.is_stopped()
         {
@@ -132,14 +133,27 @@ impl Gate {
         Ok(Identity { features: worker.features_of(0), generated: worker.features(), build })
     }
 
-    fn sameness(&self, baseline: &Baseline, build: &Build) -> Sameness {
+    fn sameness(&self, baseline: &Baseline, identity: &Identity) -> Sameness {
         let allocator = &self.setup.allocators[0];
-        if !baseline.stored.build.is_same(build) || baseline.stored.allocator != allocator.name() {
+        if baseline.stored.allocator != allocator.name() {
+            return Sameness::Different;
+        }
+        let Some(stream) = &baseline.stored.generated else {
+            // Version 1 records no files. What is built in has at least no others.
+            return if allocator.is_self_contained() {
+                Sameness::Likely
+            } else {
+                Sameness::Different
+            };
+        };
+        if !baseline.stored.build.is_same(&identity.build) {
             Sameness::Different
         } else if allocator.is_self_contained() {
             Sameness::Certain
+        } else if stream.is_like(&self.cases, identity.generated) {
+            Sameness::Likely
         } else {
-            Sameness::SameFiles
+            Sameness::Different
         }
     }
 

@@ -1,5 +1,7 @@
 //! Gathers a gate's cases, and holds them to the baseline.
 
+use std::path::Path;
+
 use regproof_ir::Verdict;
 use rustc_hash::FxHashSet;
 
@@ -9,6 +11,10 @@ use crate::baseline::{Baseline, Before, Seen, compare_costs};
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
 use crate::record::Report;
+
+/// A bug that hits more cases than this, and none among as many others, is not there by chance: the
+/// odds are under one in a thousand.
+const RARE_HITS: u64 = 10;
 
 pub(super) struct Tally<'a> {
     pub gated: Gated,
@@ -38,8 +44,9 @@ pub(super) struct Tally<'a> {
 pub(super) enum Sameness {
     /// A file has changed, or the files are not known.
     Different,
-    /// Its files are the same, but it may depend on more than those.
-    SameFiles,
+    /// It may depend on more than its files. But those are the same, and the fresh cases are of the
+    /// baseline's sort, so a change would show as readily on the baseline's own.
+    Likely,
     /// It is built into this very program.
     Certain,
 }
@@ -127,44 +134,67 @@ impl<'a> Tally<'a> {
     /// Once all the cases are in: compares costs, and excuses what turns out not to be new.
     pub fn hold_to_baseline(&mut self, sameness: Sameness, tolerance: f64) {
         let Some(baseline) = self.baseline else { return };
-        let gated = &mut self.gated;
-        gated.costs = compare_costs(baseline, &self.seen, tolerance);
-        gated.stale_baseline = if baseline.is_version_1() {
-            gated.costs.is_empty() && baseline.size() > 0
-        } else if self.due == 0 {
-            self.run.is_empty()
-        } else {
-            // Another release's generator makes other cases, which the corpus can't make up for.
-            self.met * 2 <= self.due
-        };
+        self.gated.costs = compare_costs(baseline, &self.seen, tolerance);
+        self.gated.stale_baseline = self.is_stale(baseline);
+        for (file, case) in &baseline.stored.files {
+            if !self.run.contains(case) && !Path::new(file).exists() {
+                self.gated.missing_files.push(file.clone());
+            }
+        }
 
         // A cause changes when lines move in the allocator's source. The remembered cases show
         // under which cause an old bug now goes.
-        let may_be_old = |found: &Finding| {
-            found.kind != Verdict::Disagreement && !self.surely_new.contains(&found.id)
-        };
-        gated.summary.excuse(|found| may_be_old(found) && self.surely_old.contains(&found.id));
+        let mut summary = std::mem::take(&mut self.gated.summary);
+        summary.excuse(|found| self.may_be_old(found) && self.surely_old.contains(&found.id));
+        let listed = summary.findings.len();
+        summary.excuse(|found| self.was_always_there(found, baseline, sameness));
 
-        // Other cases show other bugs of an allocator that has many, and those are no regression
-        // if it has not changed. Unless that is certain, it must be known to have such bugs.
-        let is_unchanged = sameness != Sameness::Different
-            && !self.behaves_differently
-            && self.surely_new.is_empty()
-            && !gated.stale_baseline;
-        let has_such = |kind| baseline.stored.known.iter().any(|known| known.kind == kind);
-        let listed = gated.summary.findings.len();
-        gated.summary.excuse(|found| {
-            is_unchanged
-                && may_be_old(found)
-                && (sameness == Sameness::Certain || has_such(found.kind))
-        });
-
-        gated.remembered = Some(Remembered {
+        self.gated.remembered = Some(Remembered {
             version: if baseline.is_version_1() { 1 } else { 2 },
             cases: baseline.size(),
             run: self.run.len() as u64,
             fixed: self.fixed.len() as u64,
-            unlisted_findings: (listed - gated.summary.findings.len()) as u64,
+            unlisted_findings: (listed - summary.findings.len()) as u64,
         });
+        self.gated.summary = summary;
+    }
+
+    /// Whether too few of this run's cases are the baseline's. Another release's generator makes
+    /// other cases, and a corpus can't make up for that.
+    fn is_stale(&self, baseline: &Baseline) -> bool {
+        if baseline.is_version_1() {
+            // It does not say which cases it should have, and it has none that failed.
+            let possible = baseline.size().min(self.seen.len() as u64);
+            self.run.len() as u64 * 4 < possible
+        } else if self.due == 0 && self.fresh == 0 {
+            self.run.is_empty()
+        } else {
+            self.met * 2 <= self.due
+        }
+    }
+
+    fn may_be_old(&self, found: &Finding) -> bool {
+        found.kind != Verdict::Disagreement && !self.surely_new.contains(&found.id)
+    }
+
+    /// Other cases show other bugs of an allocator that has many, and those are no regression if
+    /// it has not changed.
+    fn was_always_there(&self, found: &Finding, baseline: &Baseline, sameness: Sameness) -> bool {
+        let behaves_the_same =
+            !self.behaves_differently && self.surely_new.is_empty() && !self.gated.stale_baseline;
+        if !behaves_the_same || !self.may_be_old(found) {
+            return false;
+        }
+        match sameness {
+            Sameness::Different => false,
+            Sameness::Certain => true,
+            // It must be a kind of bug that the allocator is known to have, and so rare that the
+            // baseline's cases may well have missed it.
+            Sameness::Likely => {
+                let remembered = self.run.len() as u64;
+                baseline.stored.known.iter().any(|known| known.kind == found.kind)
+                    && found.count * remembered <= RARE_HITS * remembered.max(self.fresh)
+            }
+        }
     }
 }
