@@ -2,7 +2,6 @@
 
 use regproof_gen::{Generator, Profile, Target};
 use regproof_ir::{Case, Features, Machine};
-use regproof_setup::Error;
 
 /// The cases of a campaign.
 #[derive(Clone, Debug)]
@@ -41,18 +40,6 @@ impl Cases {
         generator.profile = self.profile;
         generator.insts = self.insts;
         generator.case(self.seed, index)
-    }
-
-    /// Checks that no target asks for more registers than the generator would give it.
-    #[doc(hidden)]
-    pub fn check_targets(&self) -> Result<(), Error> {
-        let limit = Target::MAX_SYNTHETIC_REGISTERS;
-        for target in &self.targets {
-            if matches!(target, Target::Synthetic(Some(registers)) if *registers > limit) {
-                return Err(Error::SyntheticRegisters { limit });
-            }
-        }
-        Ok(())
     }
 
     /// The target of case number `index`.

@@ -65,7 +65,6 @@ impl Setup {
         if self.allocators.is_empty() {
             return Err(Error::NoneGiven("allocator"));
         }
-        cases.check_targets()?;
         for target in &cases.targets {
             if let Target::Machine(machine) = target {
                 self.judge.require(machine)?;

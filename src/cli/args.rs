@@ -83,7 +83,13 @@ impl CaseArgs {
         cases.profile = self.profile;
         cases.insts = self.insts;
         cases.seed = self.seed;
-        cases.check_targets()?;
+        let limit = Target::MAX_SYNTHETIC_REGISTERS;
+        let is_synthetic = |target: &Target| matches!(target, Target::Synthetic(_));
+        if self.regs.is_some_and(|regs| regs > limit) && cases.targets.iter().any(is_synthetic) {
+            eprintln!(
+                "warning: a synthetic machine has at most {limit} registers in a class; for more, give --target a machine file"
+            );
+        }
         Ok(cases)
     }
 

@@ -31,7 +31,7 @@ use exit::BAD;
 #[command(
     name = "regproof",
     version,
-    after_help = "Exit status: 0 nothing found; 1 findings; 2 bad usage, input or set-up; 3 nothing found, but something was unknown or unsupported."
+    after_help = "Exit status: 0 nothing found; 1 findings; 2 bad usage, input or set-up; 3 nothing found, but something was unknown, unsupported or left undone."
 )]
 struct Cli {
     #[command(subcommand)]

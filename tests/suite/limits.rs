@@ -292,7 +292,7 @@ fn the_optimum_takes_a_large_class_and_200_instructions() {
 fn the_generator_reaches_every_register() {
     let sandbox = Sandbox::new();
     sandbox.run("gen --target synthetic --regs 60", &[]).exits(0).says("r59");
-    sandbox.run("gen --target synthetic --regs 61", &[]).exits(2).says("at most 60 registers");
+    sandbox.run("gen --target synthetic --regs 61", &[]).exits(0).says("at most 60 registers");
 
     sandbox.write("m.machine", machine_text(&class("r", 100)));
     let words = "gen --target m.machine --profile constraints --insts 2000";

@@ -29,10 +29,6 @@ pub enum Error {
     ExecOfMir,
     #[error("error: {0} takes one file")]
     OneFile(&'static str),
-    #[error(
-        "error: a synthetic machine has at most {limit} registers in a class; for more, give --target a machine file"
-    )]
-    SyntheticRegisters { limit: u32 },
     #[error("error: can't start threads: {0}")]
     Threads(String),
     #[error("error: can't fork: {0}")]

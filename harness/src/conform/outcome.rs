@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::needs::{in_order, needed_by};
 use crate::finding::Finding;
-use crate::summary::Status;
+use crate::status::Status;
 
 /// Whether an allocator takes a feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
