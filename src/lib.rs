@@ -41,10 +41,10 @@ pub use llvm::CheckLlvm;
 pub use regproof_gen::{Profile, Target};
 pub use regproof_harness::{
     Budget, Campaign, Cases, Check, Checked, Compare, Compared, Conform, Conformance, Contender,
-    CostChange, Counts, Coverage, Error, Finding, Fingerprint, Gap, Gate, Gated, Ingredient, Input,
-    Judge, Judgement, Merged, Missed, Mutate, Mutated, Optimality, Optimized, Oracle, Output,
-    Reduction, Remembered, Replayed, Row, Score, Setup, Shape, Shard, StaleExpectation, Standing,
-    Status, Summary, Support, Test, Tried,
+    CostChange, Counts, Coverage, Dependence, Error, Finding, Fingerprint, Gap, Gate, Gated,
+    Ingredient, Input, Judge, Judgement, Merged, Missed, Mutate, Mutated, Optimality, Optimized,
+    Oracle, Output, Reduction, Remembered, Replayed, Row, Score, Setup, Shape, Shard,
+    StaleExpectation, Standing, Status, Summary, Support, Test, Tried,
 };
 pub use regproof_ir::Allocator;
 pub use regproof_llvm::{Pass, Regalloc};

@@ -3,6 +3,7 @@
 //! Nothing is reduced or grouped here. Each result that is not as expected is a finding of its own,
 //! which points to the file that it came from.
 
+use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use crate::record::{Hit, Judged, Report};
 use crate::setup::Setup;
 use crate::summary::Summary;
 use crate::worker::Worker;
-use crate::{files, ordered};
+use crate::{files, history, ordered};
 
 /// A check of files, ready to run.
 #[derive(Clone, Debug)]
@@ -34,6 +35,11 @@ pub struct Check {
     /// Judge by the files' `expect` lines: run the allocators that those name as well as the others,
     /// and list only what is not as expected. A result with no such line is expected to verify.
     pub expect: bool,
+    /// A `.history` file. Each allocator is started afresh for each case, and given these requests
+    /// before it.
+    pub after: Option<PathBuf>,
+    /// How many times an allocator is tried on a case, unless it fails sooner.
+    pub repeat: NonZero<u32>,
 }
 
 /// The outcome of a [`Check`].
@@ -69,12 +75,20 @@ impl Check {
     /// A check with the default allocators and oracles.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let paths = paths.into_iter().collect();
-        Self { setup: Setup::new(Contender::defaults()), paths, reallocate: false, expect: false }
+        Self {
+            setup: Setup::new(Contender::defaults()),
+            paths,
+            reallocate: false,
+            expect: false,
+            after: None,
+            repeat: NonZero::<u32>::MIN,
+        }
     }
 
     /// Runs it. A file that can't be read does not keep the others from being checked.
     pub fn run(&self) -> Result<Checked, Error> {
         let files = &input::find(&self.paths)?;
+        let earlier = &self.after.as_deref().map(history::read).transpose()?.unwrap_or_default();
         let start = Instant::now();
         // Which of these the `expect` lines name is known only once the workers have started.
         let built_in = &if self.expect { Contender::built_in() } else { Vec::new() };
@@ -83,7 +97,7 @@ impl Check {
             let mut worker = Worker::start(&self.setup)?;
             Ok(move |number: u64| {
                 let path = files.get(number as usize)?;
-                Some(self.check_file(&mut worker, path, built_in))
+                Some(self.check_file(&mut worker, path, built_in, earlier))
             })
         };
         let mut checked = Checked::default();
@@ -105,6 +119,7 @@ impl Check {
         worker: &mut Worker,
         path: &Path,
         built_in: &[Contender],
+        earlier: &[Case],
     ) -> Result<Report, Error> {
         let mut input = Input::read(path)?;
         self.setup.judge.require(&input.case.machine)?;
@@ -116,13 +131,19 @@ impl Check {
         let case = &input.case;
         if !uses_own_allocation || self.expect {
             for which in 0..self.setup.allocators.len() {
-                results.push(self.check_allocator(worker, which, case, path));
+                results.push(self.check_allocator(worker, which, case, path, earlier)?);
             }
         }
         if self.expect {
             for contender in self.others_named(worker, case, path, built_in)? {
                 let setup = Setup { allocators: vec![contender], ..self.setup.clone() };
-                results.push(self.check_allocator(&mut Worker::start(&setup)?, 0, case, path));
+                results.push(self.check_allocator(
+                    &mut Worker::start(&setup)?,
+                    0,
+                    case,
+                    path,
+                    earlier,
+                )?);
             }
         }
         Ok(Report::new(case, results))
@@ -186,15 +207,20 @@ impl Check {
         which: usize,
         case: &Case,
         path: &Path,
-    ) -> Judged {
-        let (mut judged, judgement) = worker.attempt(which, case);
+        earlier: &[Case],
+    ) -> Result<Judged, Error> {
+        let (mut judged, judgement) = if earlier.is_empty() && self.repeat.get() == 1 {
+            worker.attempt(which, case)
+        } else {
+            worker.attempt_afresh(which, case, earlier, self.repeat)?
+        };
         if let Some(surprise) = self.surprise(case, Some(&worker.own_name(which)), &judgement) {
             let file = format!("{} as allocated", path.display());
             let symptom = judgement.symptom.to_string();
             let finding = worker.finding(which, case.clone(), judgement, &file, symptom);
             judged.hit = Some(self.listed(finding, surprise, path));
         }
-        judged
+        Ok(judged)
     }
 
     /// Why a result must be listed, unless it is as expected.
@@ -214,6 +240,18 @@ impl Check {
         })
     }
 
+    /// The flags of the command that tries allocators as this check does.
+    fn flags(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        if let Some(history) = &self.after {
+            flags.extend(["--after".into(), history.to_string_lossy().into()]);
+        }
+        if self.repeat.get() > 1 {
+            flags.extend(["--repeat".into(), self.repeat.to_string()]);
+        }
+        flags
+    }
+
     fn listed(&self, mut finding: Finding, surprise: Surprise, path: &Path) -> Hit {
         if let Surprise::Contradicts(line) = surprise {
             finding.cause = match &line.because {
@@ -222,6 +260,9 @@ impl Check {
             };
         }
         finding.locate(path, &self.setup);
+        if finding.allocator != OWN {
+            finding.replay = Some(self.setup.replay(path, Some(&finding.allocator), self.flags()));
+        }
         Hit::Single(Box::new(finding))
     }
 }

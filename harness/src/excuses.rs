@@ -12,11 +12,12 @@ use regproof_ir::{Case, Verdict};
 
 use crate::baseline::{Baseline, Before};
 use crate::check::is_expected;
+use crate::claims::Claims;
 use crate::fingerprint::Fingerprint;
 use crate::judge::Judgement;
 use crate::record::{Hit, Judged};
 use crate::summary::Summary;
-use crate::worker::{Claims, Worker};
+use crate::worker::Worker;
 
 /// What can excuse the failures of one run.
 #[derive(Default)]
@@ -107,7 +108,7 @@ impl Excuses {
         judged.is_known = match (is_known, &hit) {
             (Some(is_known), _) => is_known,
             (None, Hit::Grouped(finding)) => knows(&finding.cause, &finding.version_1_cause),
-            (None, Hit::Single(_) | Hit::Again(_) | Hit::Shared) => false,
+            (None, Hit::Single(_) | Hit::Again(..) | Hit::Shared) => false,
         };
         judged.hit = Some(hit);
     }

@@ -5,17 +5,21 @@ use std::path::{Path, PathBuf};
 use regproof_ir::backend::Attachment;
 use regproof_ir::{Case, Expectation, Source, Verdict};
 use regproof_setup::Error;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::files;
+use crate::cause::{Traits, Variety};
+use crate::dependence::Dependence;
 use crate::fingerprint::Fingerprint;
 use crate::judge::{Judge, Judgement};
 use crate::setup::Setup;
+use crate::{files, history};
 
 /// What stands for the allocator of a file's own allocation.
 pub(crate) const OWN: &str = "file";
 /// What stands for the file in a drawing, until there is one.
 pub(crate) const UNSAVED: &str = "the case";
+/// The rank of a finding whose file is gone.
+const LOST: (usize, u64) = (usize::MAX, u64::MAX);
 /// The most letters of a name that go into the name of a file.
 const FILE_WORD_LETTERS: usize = 40;
 
@@ -47,7 +51,20 @@ pub struct Finding {
     pub instructions: usize,
     /// The name of the function that the case was reduced from.
     pub origin: String,
-    /// Of two findings with one id, the one of lower rank supplies the case. It is the size of the
+    /// What else it takes to see the failure, unless its case alone always shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub depends_on: Option<Dependence>,
+    /// The findings that this one was made of, each with a case of its own, if it was made of any.
+    /// The first is the one that it shows. In JSON they have no `case` and no `replay`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "without_files")]
+    pub variants: Vec<Finding>,
+    /// Which of the results of its cause it counts.
+    #[serde(default, skip_serializing_if = "Variety::is_whole")]
+    pub(crate) variety: Variety,
+    /// What its reduced cases have in common, if they were reduced to tell bugs apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reduced: Option<Reduced>,
+    /// Of two findings with one id and variety, the one of lower rank supplies the case. It is the size of the
     /// case's text if every hit is reduced, and then the number of the case in its run.
     pub(crate) rank: (usize, u64),
     /// The case in the `.rp` format, with the allocation if there was one.
@@ -70,6 +87,37 @@ pub struct Finding {
     pub(crate) version_1_cause: String,
 }
 
+/// What findings are grouped by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reduced {
+    /// The words of the symptom.
+    pub symptom: String,
+    pub traits: Traits,
+}
+
+impl Reduced {
+    /// Keeps what other cases of the same symptom have too. `None` stands for no case.
+    pub fn intersect(common: &mut Option<Self>, other: Option<&Self>) {
+        match (common.as_mut(), other) {
+            (Some(common), Some(other)) => common.traits.intersect(&other.traits),
+            (None, _) => *common = other.cloned(),
+            (Some(_), None) => {}
+        }
+    }
+}
+
+/// Where a variant's file is follows from its folder, so only the finding that is shown names one.
+fn without_files<S: Serializer>(variants: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut variants = variants.to_vec();
+    for variant in &mut variants {
+        if let Some(file) = variant.case.take() {
+            variant.rename_in_drawing(&file.to_string_lossy(), UNSAVED);
+        }
+        variant.replay = None;
+    }
+    variants.serialize(serializer)
+}
+
 impl Finding {
     /// A finding that has no case yet.
     pub(crate) fn new(judgement: &Judgement, allocator: &str, target: &str, cause: String) -> Self {
@@ -89,6 +137,10 @@ impl Finding {
             replay: None,
             instructions: 0,
             origin: String::new(),
+            depends_on: None,
+            variants: Vec::new(),
+            variety: Variety::Whole,
+            reduced: None,
             rank: (0, 0),
             text: String::new(),
             mir: mir.map(|file| file.text.clone()),
@@ -121,30 +173,54 @@ impl Finding {
         finding
     }
 
+    /// Those of its variants that have another cause than the one that it shows.
+    pub fn other_causes(&self) -> impl Iterator<Item = &Self> {
+        self.variants.iter().filter(|variant| variant.id != self.variants[0].id)
+    }
+
     /// Makes it refer to the file that holds its case.
     pub(crate) fn locate(&mut self, file: &Path, setup: &Setup) {
         self.rename_in_drawing(UNSAVED, &file.to_string_lossy());
         let allocator = if self.allocator == OWN { None } else { Some(&*self.allocator) };
-        self.replay = Some(setup.replay(file, allocator));
+        let flags = self.depends_on.into_iter().flat_map(|its| its.replay_flags(file));
+        self.replay = Some(setup.replay(file, allocator, flags));
         self.case = Some(file.into());
     }
 
     /// Makes it refer to the place that its file has been moved to.
     pub(crate) fn moved_to(&mut self, file: PathBuf) {
-        let Some(old) = self.case.replace(file.clone()) else { return };
-        let old = old.to_string_lossy();
-        let new = file.to_string_lossy();
-        self.rename_in_drawing(&old, &new);
-        let Some(words) = self.replay.as_deref().and_then(shlex::split) else { return };
-        let words = words.iter().map(|word| if *word == old { &*new } else { word });
-        self.replay = shlex::try_join(words).ok();
+        let Some(old) = self.case.replace(file.clone()) else {
+            return self.rename_in_drawing(UNSAVED, &file.to_string_lossy());
+        };
+        self.rename_in_drawing(&old.to_string_lossy(), &file.to_string_lossy());
+        let Some(mut words) = self.replay.as_deref().and_then(shlex::split) else { return };
+        for word in &mut words {
+            if Path::new(word) == old {
+                *word = file.to_string_lossy().into();
+            } else if Path::new(word) == history::beside(&old) {
+                *word = history::beside(&file).to_string_lossy().into();
+            }
+        }
+        self.replay = shlex::try_join(words.iter().map(String::as_str)).ok();
     }
 
     /// Its file is gone. The next result of its cause, of whatever rank, supplies another.
     pub(crate) fn lose_case(&mut self) {
         self.case = None;
         self.replay = None;
-        self.rank = (usize::MAX, u64::MAX);
+        self.rank = LOST;
+    }
+
+    pub(crate) fn has_lost_case(&self) -> bool {
+        self.rank == LOST
+    }
+
+    /// Makes it refer to another's file, with that one's command.
+    pub(crate) fn borrow_file_of(&mut self, other: &Self) {
+        let Some(file) = &other.case else { return };
+        self.rename_in_drawing(UNSAVED, &file.to_string_lossy());
+        self.case = Some(file.clone());
+        self.replay.clone_from(&other.replay);
     }
 
     fn rename_in_drawing(&mut self, old: &str, new: &str) {
@@ -154,7 +230,8 @@ impl Finding {
     /// The name under which a run saves the case.
     pub(crate) fn file_name(&self) -> String {
         let allocator = file_word(&self.allocator);
-        let name = format!("{allocator}-{}-{}.rp", self.kind, file_word(&self.id.to_string()));
+        let id = file_word(&format!("{}{}", self.id, self.variety.file_suffix()));
+        let name = format!("{allocator}-{}-{id}.rp", self.kind);
         name.trim_start_matches('-').into()
     }
 
@@ -170,7 +247,12 @@ impl Finding {
         folder.join(list).join(self.file_name())
     }
 
-    /// Writes the compiler's own test, if there is one, beside the file of the case.
+    /// Where it leaves the case if the finding that counts it shows another.
+    pub(crate) fn path_as_variant_in(&self, folder: &Path) -> PathBuf {
+        self.path_in(&folder.join("variants"))
+    }
+
+    /// Writes the compiler's own test or the earlier requests, if there are any, beside the file of the case.
     pub(crate) fn save_attachment(&self, case: &Path) -> Result<(), Error> {
         let Some(Attachment { extension, text }) = &self.attachment else { return Ok(()) };
         files::write_whole(&case.with_extension(extension), text.as_bytes())
@@ -179,6 +261,7 @@ impl Finding {
     /// The case's file, with comments that say what it shows and how to see it again.
     pub(crate) fn file_text(&self) -> String {
         let mut remarks = vec![self.message.clone()];
+        remarks.extend(self.depends_on.map(|its| its.to_string()));
         if let Some(command) = &self.replay {
             remarks.push(format!("Replay: {command}"));
         }

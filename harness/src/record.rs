@@ -5,6 +5,7 @@ use std::time::Duration;
 use regproof_ir::{Case, Verdict};
 use regproof_oracle::Usage;
 
+use crate::cause::Variety;
 use crate::coverage::Ingredient;
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
@@ -40,8 +41,8 @@ pub(crate) enum Hit {
     Grouped(Box<Finding>),
     /// To be listed by itself.
     Single(Box<Finding>),
-    /// An earlier case stands for its cause.
-    Again(Fingerprint),
+    /// An earlier case stands for its cause and variety.
+    Again(Fingerprint, Variety),
     /// The reference fails too.
     Shared,
 }
@@ -51,8 +52,16 @@ impl Hit {
     pub fn finding(&self) -> Option<&Fingerprint> {
         match self {
             Self::Grouped(finding) | Self::Single(finding) => Some(&finding.id),
-            Self::Again(id) => Some(id),
+            Self::Again(id, _) => Some(id),
             Self::Shared => None,
+        }
+    }
+
+    pub fn variety(&self) -> Variety {
+        match self {
+            Self::Grouped(finding) | Self::Single(finding) => finding.variety.clone(),
+            Self::Again(_, variety) => variety.clone(),
+            Self::Shared => Variety::Whole,
         }
     }
 }

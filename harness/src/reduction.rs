@@ -13,6 +13,7 @@ use regproof_setup::{Error, foreign};
 use crate::cause::Cause;
 use crate::finding::{Finding, UNSAVED};
 use crate::setup::Setup;
+use crate::shrinker::Failing;
 use crate::worker::Worker;
 use crate::{files, input, reduce};
 
@@ -111,7 +112,8 @@ fn by_failure(case: &Case, setup: &Setup, deadline: Option<Instant>) -> Result<R
         let why = format!("the result of {name} is {verdict}: {}", judgement.message);
         return Err(Error::NothingToReduce(why));
     }
-    let (reduced, judgement) = worker.reduce(0, case, judgement, deadline);
+    let failing = Failing { case: case.clone(), judgement };
+    let Failing { case: reduced, judgement } = worker.reduce(0, &failing, deadline);
     let cause = Cause::of(&judgement.symptom, &reduced).to_string();
     let mut finding = worker.finding(0, reduced.clone(), judgement, UNSAVED, cause);
     finding.origin = case.function.name.to_string();

@@ -126,7 +126,8 @@ impl Runner {
         None
     }
 
-    fn ask(&mut self, case: &Case) -> Answer {
+    /// Its answer, which is not judged.
+    pub fn ask(&mut self, case: &Case) -> Answer {
         if let Err(refusal) = takes(self.features(), case) {
             return Answer::failed(Failure::Refused(refusal));
         }

@@ -108,9 +108,14 @@ impl Setup {
     }
 
     /// The shell command that runs an allocator, or with none the file's own allocation, as here.
-    pub(crate) fn replay(&self, file: &Path, allocator: Option<&str>) -> String {
+    pub(crate) fn replay(
+        &self,
+        file: &Path,
+        allocator: Option<&str>,
+        more: impl IntoIterator<Item = String>,
+    ) -> String {
         let flags = allocator.into_iter().flat_map(|name| ["--allocator".into(), name.into()]);
-        self.command("check", file, flags)
+        self.command("check", file, flags.chain(more))
     }
 
     /// A shell command on a file, with the options of this set-up and then `more`.

@@ -11,6 +11,7 @@ use crate::counts::{Counts, add};
 use crate::coverage::Coverage;
 use crate::finding::Finding;
 use crate::findings::{self, List};
+use crate::groups;
 use crate::record::{Hit, Judged, Report};
 
 /// How many findings a failed assertion shows.
@@ -52,7 +53,8 @@ pub struct Summary {
     pub seconds: f64,
     /// There is one result for each function and allocator.
     pub results: Counts,
-    /// The failures, by cause.
+    /// The failures: one finding for each bug that there seems to be. While a run is under way, each
+    /// cause has entries of its own.
     pub findings: Vec<Finding>,
     /// The unknown and unsupported results, by cause.
     pub undecided: Vec<Finding>,
@@ -180,7 +182,9 @@ impl Summary {
                 Some(Hit::Single(finding)) => {
                     self.list(finding.kind, is_known).findings.push(*finding)
                 }
-                Some(Hit::Again(id)) => self.list(verdict, is_known).count(verdict, &id, 1),
+                Some(Hit::Again(id, variety)) => {
+                    self.list(verdict, is_known).count(verdict, &id, &variety, 1)
+                }
                 Some(Hit::Shared) => add(&mut self.shared, 1),
             }
         }
@@ -227,7 +231,9 @@ impl Summary {
     }
 
     /// Adds a run on other cases.
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
+        self.ungroup();
+        other.ungroup();
         add(&mut self.cases, other.cases);
         add(&mut self.instructions, other.instructions);
         add(&mut self.unreachable_blocks, other.unreachable_blocks);
@@ -259,14 +265,28 @@ impl Summary {
         for finding in other.known {
             self.list(finding.kind, true).note(finding);
         }
-        self.sort();
+        self.group();
     }
 
-    /// Puts the gravest findings first.
-    pub(crate) fn sort(&mut self) {
+    /// Makes one finding of the causes that seem to be of one bug, and puts the gravest first.
+    /// Nothing more can be recorded until [`Summary::ungroup`] has undone that.
+    pub(crate) fn group(&mut self) {
         for list in [&mut self.findings, &mut self.undecided, &mut self.known] {
+            groups::group(list);
             findings::sort(list);
         }
+    }
+
+    pub(crate) fn ungroup(&mut self) {
+        for list in [&mut self.findings, &mut self.undecided, &mut self.known] {
+            groups::ungroup(list);
+        }
+    }
+
+    /// How many findings a run that is under way would have if it ended here.
+    #[doc(hidden)]
+    pub fn findings_so_far(&self) -> usize {
+        groups::count(&self.findings)
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use regproof_ir::{Case, Features};
 use regproof_setup::Error;
 
+use crate::history::History;
 use crate::ordered::{self, Desk};
 use crate::setup::Setup;
 use crate::worker::{OVERTIME, Worker};
@@ -62,6 +63,7 @@ impl Sweep<'_> {
         let mut worker = Worker::start(self.setup)?;
         worker.deadline = self.deadline;
         let features = worker.features();
+        worker.history = History::new(Box::new(move |number| job.case(number, features).ok()?));
         let mut batch = if self.deadline.is_some() { 1 } else { self.setup.batch() };
         loop {
             let start = Instant::now();
@@ -79,6 +81,7 @@ impl Sweep<'_> {
                 }
                 let examine = |case: Case| job.examine(&mut worker, number, &case);
                 desk.deliver(number, case.map(|case| case.map(examine)))?;
+                worker.history.push(number);
             }
             if let Some(deadline) = self.deadline {
                 let left = deadline.saturating_duration_since(Instant::now());

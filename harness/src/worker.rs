@@ -1,55 +1,36 @@
 //! One worker: runs its own copies of the allocators on a case, and turns failures into findings.
 
-use std::sync::{Arc, Mutex};
+use std::num::NonZero;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use regproof_ir::{Case, Features, Verdict};
 use regproof_setup::{Error, Starter};
-use rustc_hash::FxHashMap;
 
 use crate::builds::Build;
-use crate::cause::Cause;
-use crate::finding::{Finding, UNSAVED, exhibit};
-use crate::findings::MAX_FINDINGS;
-use crate::fingerprint::Fingerprint;
+use crate::claims::Claims;
+use crate::explain::{Explainer, Learnt};
+use crate::finding::{Finding, exhibit};
+use crate::history::History;
 use crate::judge::{Judge, Judgement};
 use crate::record::{Hit, Judged, Report};
-use crate::reduce;
 use crate::reference::{self, Reference};
+use crate::retrial::{Launcher, Tries};
 use crate::runner::{Runner, execute_batches};
 use crate::setup::Setup;
+use crate::shrinker::{Failing, Shrinker};
 
-/// The longest that a run spends on reducing one case. Only a slow or hanging allocator gets near.
-const REDUCTION_TIME: Duration = Duration::from_secs(30);
 /// How long a reduction or a batch may go on after the run's time is up.
 pub(crate) const OVERTIME: Duration = Duration::from_secs(2);
-/// The most causes that are reduced. It is more than are listed, as workers run ahead of the tally.
-const MAX_CLAIMS: usize = 4 * MAX_FINDINGS;
-
-/// For each cause that is known without a reduction, the first case that a worker has met it in.
-/// Only that case is reduced, whichever worker comes first.
-#[derive(Default)]
-pub(crate) struct Claims(Mutex<FxHashMap<Fingerprint, u64>>);
-
-impl Claims {
-    /// Whether case number `index` is the earliest so far with this cause.
-    pub fn claim(&self, id: &Fingerprint, index: u64) -> bool {
-        let mut earliest = self.0.lock().expect("nothing here panics");
-        let wins = match earliest.get(id) {
-            Some(&other) => index < other,
-            None => earliest.len() < MAX_CLAIMS,
-        };
-        if wins {
-            earliest.insert(id.clone(), index);
-        }
-        wins
-    }
-}
 
 pub(crate) struct Worker<'a> {
     setup: &'a Setup,
     allocators: Vec<Runner>,
+    /// One for each allocator.
+    learnt: Vec<Learnt>,
     reference: Option<Reference>,
+    /// The cases that the allocators have been given, if the run can make them again.
+    pub history: History<'a>,
     /// When the run's time is up.
     pub deadline: Option<Instant>,
 }
@@ -68,7 +49,15 @@ impl<'a> Worker<'a> {
         let allocators = setup.allocators.iter().map(&mut start).collect::<Result<_, _>>()?;
         let reference = setup.reference.as_ref().map(start).transpose()?;
         let reference = reference.map(|runner| Reference::new(runner, &setup.judge));
-        Ok(Self { setup, allocators, reference, deadline: None })
+        let learnt = setup.allocators.iter().map(|_| Learnt::default()).collect();
+        Ok(Self {
+            setup,
+            allocators,
+            learnt,
+            reference,
+            history: History::default(),
+            deadline: None,
+        })
     }
 
     /// What all the allocators and the reference take.
@@ -153,6 +142,27 @@ impl<'a> Worker<'a> {
         (Judged::new(self.setup.allocators[which].name(), case, &judgement, time), judgement)
     }
 
+    /// Runs it in other processes, each after the `earlier` requests, until a result is not verified
+    /// or the tries are spent.
+    pub fn attempt_afresh(
+        &self,
+        which: usize,
+        case: &Case,
+        earlier: &[Case],
+        tries: NonZero<u32>,
+    ) -> Result<(Judged, Judgement), Error> {
+        let contender = &self.setup.allocators[which];
+        let mut series = Tries::new(Launcher { setup: self.setup, contender }, earlier);
+        let (mut judgement, mut time) = series.attempt(&self.setup.judge, case)?;
+        for _ in 1..tries.get() {
+            if judgement.verdict != Verdict::Verified || self.setup.is_stopped() {
+                break;
+            }
+            (judgement, time) = series.attempt(&self.setup.judge, case)?;
+        }
+        Ok((Judged::new(contender.name(), case, &judgement, time), judgement))
+    }
+
     /// What an allocator does with a candidate of the reducer, which the `later` ones may follow.
     pub fn probe(
         &mut self,
@@ -220,74 +230,27 @@ impl<'a> Worker<'a> {
         index: u64,
         claims: &Claims,
     ) -> Hit {
-        let verdict = judgement.verdict;
-        let symptom = judgement.symptom.clone();
-        let mut deadline = Instant::now() + REDUCTION_TIME;
-        // A vague symptom gets its cause from the reduction, which must therefore be finished
-        // even if the run's time is up. Any other is reduced only to be shown, and only once.
-        if !symptom.is_vague() {
-            let name = self.setup.allocators[which].name();
-            let id = Fingerprint::of_finding(verdict, name, &symptom.to_string());
-            if !claims.claim(&id, index) {
-                return Hit::Again(id);
-            }
-            if let Some(end) = self.deadline {
-                deadline = deadline.min(end + OVERTIME);
-            }
-        }
-        let (reduced, judgement) = if verdict.is_finding() {
-            self.reduce(which, case, judgement, Some(deadline))
-        } else {
-            (case.clone(), judgement)
+        let explainer = Explainer {
+            launcher: Launcher { setup: self.setup, contender: &self.setup.allocators[which] },
+            runner: &mut self.allocators[which],
+            reference: self.reference.as_mut(),
+            history: &self.history,
+            learnt: &mut self.learnt[which],
+            last_moment: self.deadline.map(|end| end + OVERTIME),
         };
-
-        let cause = Cause::of(&symptom, &reduced);
-        let version_1_cause = Cause::of(&symptom.as_version_1(), &reduced).to_string();
-        let mut finding = self.finding(which, reduced, judgement, UNSAVED, cause.to_string());
-        finding.version_1_cause = version_1_cause;
-        finding.origin = case.function.name.to_string();
-        let size = if symptom.is_vague() { finding.text.len() } else { 0 };
-        finding.rank = (size, index);
-        Hit::Grouped(Box::new(finding))
+        explainer.explain(Failing { case: case.clone(), judgement }, index, claims)
     }
 
     /// The smallest case found on which an allocator fails as it does on this one.
     pub fn reduce(
         &mut self,
         which: usize,
-        case: &Case,
-        mut judgement: Judgement,
+        failing: &Failing,
         deadline: Option<Instant>,
-    ) -> (Case, Judgement) {
-        let setup = self.setup;
-        let between_oracles = judgement.is_between_oracles();
-        let judge = setup.judge.for_showing(&judgement);
-        let out_of_time = || setup.is_stopped() || deadline.is_some_and(|end| Instant::now() > end);
-        let verdict = judgement.verdict;
-        // The reference must stay right. If it was not, but gave no excuse, it must give none.
-        let was_right = self.reference.as_mut().is_none_or(|reference| {
-            let theirs = reference.verdict(case);
-            theirs == Verdict::Verified || reference::excuses(theirs, verdict)
-        });
-        let reference_allows = |worker: &mut Self, candidate: &Case| {
-            let Some(reference) = &mut worker.reference else { return true };
-            let theirs = reference.verdict(candidate);
-            if was_right {
-                theirs == Verdict::Verified
-            } else {
-                !reference::excuses(theirs, verdict)
-            }
-        };
-        let reduced = reduce::reduce(case, &out_of_time, &mut |candidate, later| {
-            let found = self.probe(which, &judge, candidate, later);
-            let still_fails =
-                found.is_like(&judgement) && (between_oracles || reference_allows(self, candidate));
-            if still_fails {
-                judgement = found;
-            }
-            still_fails
-        });
-        (reduced, judgement)
+    ) -> Failing {
+        let reference = self.reference.as_mut();
+        let mut shrinker = Shrinker { setup: self.setup, reference, deadline };
+        shrinker.reduce_in(&mut self.allocators[which], failing)
     }
 
     /// A finding whose text has the allocator's answer written in.

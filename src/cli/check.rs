@@ -1,5 +1,6 @@
 //! `regproof check`.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -19,6 +20,12 @@ pub struct Check {
     /// Hold the files to their `expect` lines, and report only what differs
     #[arg(long)]
     expect: bool,
+    /// Start each allocator afresh, and first give it the requests in this .history file
+    #[arg(long, value_name = "FILE", requires = "allocator")]
+    after: Option<PathBuf>,
+    /// Try each allocator up to this many times on a case, until it fails
+    #[arg(long, value_name = "N", default_value = "1", requires = "allocator")]
+    repeat: NonZero<u32>,
     /// Judge nothing, and print the program that `--oracle exec` runs for one file
     #[arg(long, conflicts_with_all = ["json", "expect"])]
     asm: bool,
@@ -33,6 +40,8 @@ impl Check {
         // To name an allocator is to ask what it makes of the files, whatever they hold.
         check.reallocate = !self.allocators.allocator.is_empty();
         check.expect = self.expect;
+        check.after = self.after;
+        check.repeat = self.repeat;
         if self.asm {
             let [path] = &check.paths[..] else { return Err(Error::OneFile("--asm")) };
             let mut case = Input::read(path)?.case;

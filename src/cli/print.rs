@@ -108,8 +108,14 @@ pub fn finding(finding: &Finding) -> String {
     if !finding.drawn.is_empty() && finding.drawn != finding.cause {
         lines.push(finding.drawn.clone());
     }
+    lines.extend(finding.depends_on.map(|its| its.to_string()));
     if let Some(command) = &finding.replay {
         lines.push(format!("replay: {command}"));
+    }
+    for variant in finding.other_causes() {
+        let file = variant.case.as_ref().map(|path| format!(" ({})", path.display()));
+        let times = count(variant.count, "time");
+        lines.push(format!("including, {times}: {}{}", variant.cause, file.unwrap_or_default()));
     }
     lines.join("\n")
 }

@@ -33,7 +33,7 @@ impl Progress {
             _ => 0.0,
         };
         self.bar.set_position((done * STEPS as f64) as u64);
-        let findings = summary.findings.len();
+        let findings = summary.findings_so_far();
         self.bar.set_message(format!("{} cases, {findings} findings", summary.cases));
     }
 }

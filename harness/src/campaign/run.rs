@@ -110,12 +110,13 @@ impl Campaign {
         };
         let mut state = self.opening_state(store.as_ref(), &excuses)?;
         if self.was_finished(&state) {
+            state.summary.group();
             return Ok(Summary { already_finished: true, ..state.summary });
         }
         // A cause whose case is lost is not claimed, so that its next hit is saved again.
         for finding in state.summary.all_mut().filter(|finding| finding.case.is_some()) {
             let claims = if finding.is_known { &excuses.known } else { &excuses.new };
-            claims.claim(&finding.id, finding.rank.1);
+            claims.claim(&finding.id, &finding.variety, finding.rank.1);
         }
 
         let checkpoint = |state: &mut State| {
@@ -143,8 +144,7 @@ impl Campaign {
                 last_checkpoint = Instant::now();
             }
             watch(&state.summary);
-            let found = state.summary.findings.len();
-            if self.max_findings.is_some_and(|most| found >= most.get()) {
+            if self.max_findings.is_some_and(|most| state.summary.findings_so_far() >= most.get()) {
                 return Ok(ControlFlow::Break(()));
             }
             Ok(ControlFlow::Continue(()))
@@ -152,7 +152,7 @@ impl Campaign {
 
         state.summary.seconds = earlier_seconds + start.elapsed().as_secs_f64();
         state.summary.interrupted = self.setup.is_stopped();
-        state.summary.sort();
+        self.output.conclude(&mut state.summary)?;
         if let Some(store) = &store {
             state.write(store.folder)?;
         }

@@ -51,14 +51,18 @@ impl State {
         folder.join(FILE).exists()
     }
 
-    /// Reads the campaign in a folder, which may have been moved since.
+    /// Reads the campaign in a folder, which may have been moved since. Its findings are not grouped.
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let mut state: Self = Holds::Campaign.read(&folder.join(FILE))?;
+        state.summary.ungroup();
         for finding in &mut state.summary.known {
             finding.is_known = true;
         }
         for finding in state.summary.all_mut() {
-            let path = finding.path_in(folder);
+            let mut path = finding.path_in(folder);
+            if !path.exists() {
+                path = finding.path_as_variant_in(folder);
+            }
             match files::read_text(&path) {
                 Ok(text) => {
                     finding.text = text;

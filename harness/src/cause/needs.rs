@@ -7,9 +7,9 @@ use regproof_ir::{Case, Feature};
 use super::symptom::Symptom;
 use crate::coverage::{Ingredient, Shape};
 
-/// What a case may need, the most particular first. The commoner ones are often there only to
-/// raise the pressure or to steer a choice, so a cause names just the first that is needed.
-const TELLING: [Ingredient; 30] = {
+/// What a reduced case may need, the most particular first. An allocator has code for each of these,
+/// or the reducer would have put something commoner in its place.
+pub(super) const PARTICULAR: [Ingredient; 21] = {
     use Ingredient::{Feature as F, Shape as S};
     [
         S(Shape::NewValues),
@@ -33,6 +33,13 @@ const TELLING: [Ingredient; 30] = {
         F(Feature::Limit),
         F(Feature::FixedStack),
         F(Feature::Stack),
+    ]
+};
+
+/// The commoner things, which are often there only to raise the pressure or to steer a choice.
+const COMMON: [Ingredient; 9] = {
+    use Ingredient::{Feature as F, Shape as S};
+    [
         S(Shape::Any),
         F(Feature::Reuse),
         F(Feature::EarlyDefs),
@@ -45,6 +52,11 @@ const TELLING: [Ingredient; 30] = {
     ]
 };
 
+/// The first of those that a case has. A cause names just that one.
+pub(super) fn most_telling(has: impl Fn(Ingredient) -> bool) -> Option<Ingredient> {
+    PARTICULAR.into_iter().chain(COMMON).find(|&one| has(one))
+}
+
 /// What the results of one finding have in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -52,6 +64,8 @@ pub enum Cause {
     Evident(Symptom),
     /// A vague symptom, and the most particular thing that its reduced case needs, if any.
     Needs(Symptom, Option<Ingredient>),
+    /// The case alone does not always show the symptom, so what the case has tells nothing.
+    Unsteady(Symptom),
 }
 
 impl Cause {
@@ -66,14 +80,14 @@ impl Cause {
         if *symptom == Symptom::GaveUp && needs.contains(&repeated) {
             return Self::Needs(Symptom::GaveUp, Some(repeated));
         }
-        Self::Needs(symptom.clone(), TELLING.into_iter().find(|one| needs.contains(one)))
+        Self::Needs(symptom.clone(), most_telling(|one| needs.contains(&one)))
     }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Evident(symptom) => write!(f, "{symptom}"),
+            Self::Evident(symptom) | Self::Unsteady(symptom) => write!(f, "{symptom}"),
             Self::Needs(symptom, Some(ingredient)) => write!(f, "{symptom}, with {ingredient}"),
             Self::Needs(symptom, None) => write!(f, "{symptom}, in plain code"),
         }

@@ -13,13 +13,14 @@ use super::shortlist::Shortlist;
 use super::standing::Standing;
 use crate::budget::Budget;
 use crate::cases::Cases;
+use crate::claims::Claims;
 use crate::input::{self, Input};
 use crate::output::Output;
 use crate::record::Report;
 use crate::setup::Setup;
 use crate::summary::Summary;
 use crate::sweep::{Job, Sweep};
-use crate::worker::{Claims, Worker};
+use crate::worker::Worker;
 
 /// A comparison, ready to run.
 ///
@@ -117,7 +118,7 @@ impl Compare {
         compared.missed = shortlist.reduce(&self.output)?;
         compared.summary.seconds = start.elapsed().as_secs_f64();
         compared.summary.interrupted = setup.is_stopped();
-        compared.summary.sort();
+        self.output.conclude(&mut compared.summary)?;
         Ok(compared)
     }
 

@@ -8,6 +8,7 @@ use super::outcome::Support;
 use crate::cases::Cases;
 use crate::judge::Judgement;
 use crate::setup::Setup;
+use crate::shrinker::Failing;
 use crate::worker::Worker;
 
 /// After this many cases in a row that lack a feature, the generator is taken to make no more.
@@ -77,7 +78,8 @@ pub fn probe(setup: &Setup, worker: &mut Worker, cases: &Cases, sample: Sample) 
         let (_, judgement) = worker.attempt(0, &case);
         if judgement.verdict != Verdict::Verified {
             let deadline = Instant::now() + REDUCTION_TIME;
-            let (case, judgement) = worker.reduce(0, &case, judgement, Some(deadline));
+            let failing = Failing { case, judgement };
+            let Failing { case, judgement } = worker.reduce(0, &failing, Some(deadline));
             return Probed { verified, failure: Some(Failure { case, judgement }) };
         }
         verified.push(features);

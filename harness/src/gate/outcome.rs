@@ -4,6 +4,7 @@ use regproof_ir::{Features, Verdict};
 use serde::Serialize;
 
 use crate::baseline::CostChange;
+use crate::cause::Variety;
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
 use crate::status::Status;
@@ -84,6 +85,9 @@ pub struct Replayed {
     /// The finding that it counts towards. It has none if the file expects the verdict, or if the
     /// reference fails too.
     pub finding: Option<Fingerprint>,
+    /// Which entry of that finding's cause, until the entries are grouped.
+    #[serde(skip)]
+    pub(crate) variety: Variety,
     /// Whether the baseline excuses that finding on this file.
     pub known: bool,
 }

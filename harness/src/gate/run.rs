@@ -16,6 +16,7 @@ use crate::builds::Build;
 use crate::cases::Cases;
 use crate::excuses::Excuses;
 use crate::files::Holds;
+use crate::finding::Finding;
 use crate::input;
 use crate::output::Output;
 use crate::setup::Setup;
@@ -115,7 +116,17 @@ impl Gate {
             self.write_baseline(path, identity, &mut tally)?;
         }
         let mut gated = tally.gated;
-        gated.summary.sort();
+        self.output.conclude(&mut gated.summary)?;
+        for file in &mut gated.corpus {
+            let list = if file.known { &gated.summary.known } else { &gated.summary.findings };
+            let is_its_entry = |entry: &Finding| {
+                Some(&entry.id) == file.finding.as_ref() && entry.variety == file.variety
+            };
+            let counts_it = |found: &&Finding| found.variants.iter().any(is_its_entry);
+            if let Some(group) = list.iter().find(counts_it) {
+                file.finding = Some(group.id.clone());
+            }
+        }
         gated.known = std::mem::take(&mut gated.summary.known);
         gated.passed = gated.status() == Status::Clean;
         Ok(gated)

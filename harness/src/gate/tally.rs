@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use regproof_ir::Verdict;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::jobs::{Source, Tried};
 use super::outcome::{Gated, Remembered, Replayed, StaleExpectation};
 use crate::baseline::{Baseline, Before, Seen, compare_costs};
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
-use crate::record::Report;
+use crate::record::{Hit, Report};
 
 /// A bug that hits more cases than this, and none among as many others, is not there by chance: the
 /// odds are under one in a thousand.
@@ -74,6 +74,7 @@ impl<'a> Tally<'a> {
         let Tried { source, seen, message, expected, other_build_verifies, report } = tried;
         let before = self.baseline.and_then(|baseline| baseline.before(&seen.id));
         let is_known = report.as_ref().is_some_and(|report| report.results[0].is_known);
+        let hit = report.as_ref().and_then(|report| report.results[0].hit.as_ref());
         self.note_memory(source, &seen, before);
 
         let was_verified = other_build_verifies || matches!(before, Some(Before::Verified { .. }));
@@ -98,6 +99,7 @@ impl<'a> Tally<'a> {
                 verdict: seen.verdict,
                 message,
                 finding: seen.finding.clone(),
+                variety: hit.map(Hit::variety).unwrap_or_default(),
                 known: is_known,
             }),
             Source::Fresh(_) => self.fresh += 1,
@@ -146,15 +148,20 @@ impl<'a> Tally<'a> {
         // under which cause an old bug now goes.
         let mut summary = std::mem::take(&mut self.gated.summary);
         summary.excuse(|found| self.may_be_old(found) && self.surely_old.contains(&found.id));
-        let listed = summary.findings.len();
-        summary.excuse(|found| self.was_always_there(found, baseline, sameness));
+        let listed = summary.findings_so_far();
+        // The hits of one cause may be tallied in several entries.
+        let mut hits: FxHashMap<Fingerprint, u64> = FxHashMap::default();
+        for found in &summary.findings {
+            *hits.entry(found.id.clone()).or_default() += found.count;
+        }
+        summary.excuse(|found| self.was_always_there(found, hits[&found.id], baseline, sameness));
 
         self.gated.remembered = Some(Remembered {
             version: if baseline.is_version_1() { 1 } else { 2 },
             cases: baseline.size(),
             run: self.run.len() as u64,
             fixed: self.fixed.len() as u64,
-            unlisted_findings: (listed - summary.findings.len()) as u64,
+            unlisted_findings: listed.saturating_sub(summary.findings_so_far()) as u64,
         });
         self.gated.summary = summary;
     }
@@ -179,7 +186,13 @@ impl<'a> Tally<'a> {
 
     /// Other cases show other bugs of an allocator that has many, and those are no regression if
     /// it has not changed.
-    fn was_always_there(&self, found: &Finding, baseline: &Baseline, sameness: Sameness) -> bool {
+    fn was_always_there(
+        &self,
+        found: &Finding,
+        hits: u64,
+        baseline: &Baseline,
+        sameness: Sameness,
+    ) -> bool {
         let behaves_the_same =
             !self.behaves_differently && self.surely_new.is_empty() && !self.gated.stale_baseline;
         if !behaves_the_same || !self.may_be_old(found) {
@@ -193,7 +206,7 @@ impl<'a> Tally<'a> {
             Sameness::Likely => {
                 let remembered = self.run.len() as u64;
                 baseline.stored.known.iter().any(|known| known.kind == found.kind)
-                    && found.count * remembered <= RARE_HITS * remembered.max(self.fresh)
+                    && hits * remembered <= RARE_HITS * remembered.max(self.fresh)
             }
         }
     }

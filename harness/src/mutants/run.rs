@@ -13,13 +13,14 @@ use super::score::Score;
 use super::trial::Trial;
 use crate::budget::Budget;
 use crate::cases::Cases;
+use crate::claims::Claims;
 use crate::finding::Finding;
 use crate::ordered;
 use crate::output::Output;
 use crate::record::Report;
 use crate::setup::Setup;
 use crate::summary::Summary;
-use crate::worker::{Claims, Worker};
+use crate::worker::Worker;
 
 /// A run of mutants, ready to start.
 #[derive(Clone, Debug)]
@@ -100,7 +101,7 @@ impl Mutate {
         })?;
 
         summary.interrupted = self.setup.is_stopped();
-        summary.sort();
+        self.output.conclude(&mut summary)?;
         let (rewrites, mutants) = scores.into_iter().partition(|score| score.kind.is_rewrite());
         Ok(Mutated { summary, mutants, rewrites })
     }

@@ -19,6 +19,9 @@ const HUES: usize = 8;
 #[derive(Serialize)]
 pub struct Exhibit<'a> {
     found: &'a Finding,
+    /// What else its failure depends on, as a sentence.
+    dependence: Option<String>,
+    other_causes: Vec<&'a Finding>,
     lines: Vec<Line<'a>>,
     /// How many more lines there are.
     cut: usize,
@@ -81,7 +84,15 @@ impl<'a> Exhibit<'a> {
         }
         let cut = lines.len().saturating_sub(MOST_LINES);
         lines.truncate(MOST_LINES);
-        Self { found, lines, cut, graph, picture }
+        Self {
+            found,
+            dependence: found.depends_on.map(|its| its.to_string()),
+            other_causes: found.other_causes().collect(),
+            lines,
+            cut,
+            graph,
+            picture,
+        }
     }
 }
 

@@ -48,6 +48,9 @@ fn title(found: &Finding) -> String {
 fn detail(found: &Finding) -> String {
     let lines: Vec<&str> = found.text.lines().take(SHOWN_LINES).collect();
     let mut detail = format!("{}\n\n{}", found.drawn, lines.join("\n"));
+    if let Some(dependence) = found.depends_on {
+        detail += &format!("\n\n{dependence}");
+    }
     if let Some(command) = &found.replay {
         detail += &format!("\n\nReplay: {command}");
     }
