@@ -52,7 +52,13 @@ impl Traits {
 
     /// Whether the other cases have all of these, and beyond them only what may be incidental.
     pub fn explains(&self, other: &Self) -> bool {
-        self.0.is_subset(&other.0) && other.0.difference(&self.0).all(|one| one.may_be_incidental())
+        // The reducer can't make a constant of a remat that has inputs, so those may stay for no reason.
+        let shape = |shape| Trait::Ingredient(Ingredient::Shape(shape));
+        let is_incidental = |one: &Trait| {
+            one.may_be_incidental()
+                || *one == shape(Shape::RematInputs) && self.0.contains(&shape(Shape::Remat))
+        };
+        self.0.is_subset(&other.0) && other.0.difference(&self.0).all(is_incidental)
     }
 
     /// The ingredient by which a crash is told from others at its place.
