@@ -13,6 +13,8 @@ use crate::targets::target::Target;
 use crate::unsupported::Unsupported;
 
 pub struct Function<'a> {
+    /// The keys before the body, with which the document starts.
+    pub head: &'a str,
     pub frame: Frame,
     pub blocks: Vec<Block<'a>>,
     /// The class of each numbered virtual register. The body leaves out those that assembly
@@ -37,6 +39,7 @@ impl<'a> Function<'a> {
         let text = document.text.as_str();
         let (head, body) = document.head_and_body();
         let mut function = Self {
+            head,
             frame: Frame::parse(head).map_err(|error| Unsupported::Syntax(error.to_string()))?,
             blocks: Vec::new(),
             classes: head.lines().filter_map(declared_class).collect(),

@@ -41,6 +41,13 @@ pub struct Place {
     pub zeroed: Ranges,
     /// Those that a write leaves with nothing in particular.
     pub lost: Ranges,
+    /// In a spill slot, the alignment that the access demands of its address.
+    pub alignment: u32,
+    /// In a spill slot, whether the access is scaled by the processor's vector length.
+    pub scalable: bool,
+    /// In a spill slot, how many bytes from its start the access really touches, if that is more
+    /// than its width, and else 0.
+    pub reach: u32,
 }
 
 impl Layout {
@@ -59,6 +66,9 @@ impl Place {
             undef: false,
             zeroed: Ranges::new(),
             lost: Ranges::new(),
+            alignment: 1,
+            scalable: false,
+            reach: 0,
         }
     }
 
