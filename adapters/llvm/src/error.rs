@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::targets::{self, target::RELEASES};
+use crate::tables::RELEASES;
+use crate::targets;
 
 /// A bad file, bad flags or a bad set-up.
 #[derive(Debug, thiserror::Error)]

@@ -6,6 +6,6 @@ dump=$(mktemp)
 trap 'rm -f "$dump"' EXIT
 # shellcheck disable=SC2046
 ${CXX:-c++} dump.cpp $("llvm-config-$1" --cxxflags --ldflags --libs) -w -o "$dump"
-"$dump" x86_64-linux sapphirerapids "" >"x86-64-$1.txt"
-"$dump" aarch64-linux generic +all >"aarch64-$1.txt"
-"$dump" hexagon-linux hexagonv68 +hvxv68,+hvx-length64b >"hexagon-$1.txt"
+for target in x86-64 aarch64 hexagon; do
+    "$dump" "$target" >"$target-$1.txt"
+done

@@ -10,7 +10,7 @@ use super::stderr::Stderr;
 use crate::error::Error;
 use crate::failed::Failed;
 use crate::mir::Module;
-use crate::targets::target::RELEASES;
+use crate::tables::RELEASES;
 use crate::unsupported::Unsupported;
 
 /// llc's time grows with this many bytes of input, which are about 2,000 instructions.

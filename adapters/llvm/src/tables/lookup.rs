@@ -3,12 +3,15 @@
 //! A register is a *root* (`rax`), some bytes of a root (`eax`), or a *tuple* of other registers
 //! (`q0_q1`). A tuple's bytes are those of its members, one after another.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::opcodes::{Fold, Form, FormId, SpillSlot};
 use crate::targets::target::Target;
 
 index_vec::define_index_type! {
@@ -19,11 +22,6 @@ index_vec::define_index_type! {
 index_vec::define_index_type! {
     /// One of LLVM's register classes.
     pub struct RegisterClassId = u16;
-}
-
-index_vec::define_index_type! {
-    /// A [`Form`].
-    pub struct FormId = u16;
 }
 
 /// Some ranges of bytes. There is seldom more than one.
@@ -41,6 +39,9 @@ pub struct Tables {
     pub(super) class_ids: FxHashMap<&'static str, RegisterClassId>,
     pub(super) forms: IndexVec<FormId, Form>,
     pub(super) opcodes: FxHashMap<&'static str, FormId>,
+    /// By the opcode of the register form.
+    pub(super) folds: FxHashMap<&'static str, Vec<Fold>>,
+    pub(super) spills: BTreeMap<&'static str, SpillSlot>,
 }
 
 pub struct Register {
@@ -55,12 +56,15 @@ pub struct Register {
     /// LLVM's register units. Two registers alias if they share one.
     pub units: Vec<u32>,
     pub parts: Vec<Part>,
+    /// The lane mask of all of it. That is 0 if LLVM does not divide it.
+    pub(super) lanes: u64,
 }
 
 /// A sub-register, and the index that selects it.
 pub struct Part {
     pub index: &'static str,
     pub register: RegisterId,
+    pub(super) lanes: u64,
 }
 
 pub struct Class {
@@ -70,55 +74,13 @@ pub struct Class {
     /// This may be less than its registers have.
     pub bytes: u32,
     pub members: Vec<RegisterId>,
-}
-
-/// What the opcodes of one shape have in common.
-#[derive(Default)]
-pub struct Form {
-    pub call: bool,
-    pub returns: bool,
-    pub terminator: bool,
-    /// Control never goes on to the next instruction.
-    pub barrier: bool,
-    pub load: bool,
-    pub store: bool,
-    /// It has side effects that LLVM does not model.
-    pub effects: bool,
-    /// LLVM may rematerialize it, or fold it as a load.
-    pub remat: bool,
-    /// It commutes in ways that depend on its immediate, and that `swaps` does not list.
-    pub commutable: bool,
-    pub swaps: Vec<Swap>,
-    /// The explicit operands.
-    pub operands: Vec<OperandInfo>,
-    pub implicit_defs: Vec<RegisterId>,
-    pub implicit_uses: Vec<RegisterId>,
-}
-
-/// Two operands that may trade places.
-pub struct Swap {
-    pub operands: [usize; 2],
-    /// The opcode afterwards, if that changes.
-    pub opcode: Option<&'static str>,
-}
-
-#[derive(Clone, Copy)]
-pub struct OperandInfo {
-    pub kind: OperandKind,
-    pub def: bool,
-    pub early_clobber: bool,
-    /// It is one of the operands of an address.
-    pub address: bool,
-    /// For a use, the def that it is tied to.
-    pub tied: Option<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OperandKind {
-    /// A generic opcode such as `COPY` asks for no class.
-    Register(Option<RegisterClassId>),
-    Immediate,
-    Block,
+    /// The size of the slot that LLVM spills it to. For vectors whose length the processor decides,
+    /// it is that of the shortest.
+    pub spill_bytes: u32,
+    /// The alignment of that slot, in bytes.
+    pub spill_alignment: u32,
+    /// A virtual register may be of this class.
+    pub allocatable: bool,
 }
 
 /// Where a part lies in a register.
@@ -140,15 +102,6 @@ impl Register {
     }
 }
 
-impl OperandInfo {
-    pub fn class(&self) -> Option<RegisterClassId> {
-        match self.kind {
-            OperandKind::Register(class) => class,
-            OperandKind::Immediate | OperandKind::Block => None,
-        }
-    }
-}
-
 impl Tables {
     pub fn register(&self, name: &str) -> Option<RegisterId> {
         self.register_ids.get(name).copied()
@@ -158,14 +111,38 @@ impl Tables {
         self.class_ids.get(name).copied()
     }
 
-    pub fn form(&self, opcode: &str) -> Option<&Form> {
-        self.opcodes.get(opcode).map(|&form| &self.forms[form])
-    }
-
     /// The part of a register that a sub-register index selects.
     pub fn part(&self, reg: RegisterId, index: &str) -> Option<RegisterId> {
         let part = self.registers[reg].parts.iter().find(|part| part.index == index)?;
         Some(part.register)
+    }
+
+    /// The registers that a live-in such as `$d0:0x0000000000000001` stands for: for each lane of
+    /// the mask, the smallest part of `reg` that has it, or else `reg` itself.
+    ///
+    /// No byte of a lane is left out. So of parts that have the same lanes, as `eax` and `rax` do,
+    /// the widest is taken. None of the results lies within another.
+    pub fn lanes(&self, reg: RegisterId, mask: u64) -> Vec<RegisterId> {
+        let register = &self.registers[reg];
+        if register.lanes == 0 {
+            return if mask == 0 { Vec::new() } else { vec![reg] };
+        }
+        let mut candidates = vec![(reg, register.lanes)];
+        candidates.extend(register.parts.iter().map(|part| (part.register, part.lanes)));
+        candidates.sort_by_key(|&(part, lanes)| {
+            (lanes.count_ones(), Reverse(self.registers[part].bytes))
+        });
+
+        let mut chosen: Vec<(RegisterId, u64)> = Vec::new();
+        let mut left = mask & register.lanes;
+        for (part, lanes) in candidates {
+            if lanes & left != 0 {
+                left &= !lanes;
+                chosen.retain(|&(_, smaller)| smaller & !lanes != 0);
+                chosen.push((part, lanes));
+            }
+        }
+        chosen.into_iter().map(|(part, _)| part).collect()
     }
 
     /// Where `part` lies in `whole`, if it does and is in one piece there.

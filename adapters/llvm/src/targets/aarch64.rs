@@ -35,15 +35,7 @@ const WHOLE_TRANSFERS: &[&str] = &[
 
 impl Target for AArch64 {
     fn identity(&self) -> &'static Identity {
-        &Identity {
-            name: "aarch64",
-            title: "AArch64",
-            triple: "aarch64-unknown-linux-gnu",
-            tables: [
-                include_str!("../../tables/aarch64-19.txt"),
-                include_str!("../../tables/aarch64-22.txt"),
-            ],
-        }
+        &Identity { name: "aarch64", title: "AArch64", triple: "aarch64-unknown-linux-gnu" }
     }
 
     fn has_triple(&self, triple: &str) -> bool {

@@ -11,15 +11,7 @@ pub struct Hexagon;
 
 impl Target for Hexagon {
     fn identity(&self) -> &'static Identity {
-        &Identity {
-            name: "hexagon",
-            title: "Hexagon",
-            triple: "hexagon-unknown-linux-musl",
-            tables: [
-                include_str!("../../tables/hexagon-19.txt"),
-                include_str!("../../tables/hexagon-22.txt"),
-            ],
-        }
+        &Identity { name: "hexagon", title: "Hexagon", triple: "hexagon-unknown-linux-musl" }
     }
 
     fn has_triple(&self, triple: &str) -> bool {

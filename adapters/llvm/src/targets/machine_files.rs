@@ -6,8 +6,7 @@ use std::sync::Arc;
 use regproof_ir::{Machine, Reg};
 
 use super::ALL;
-use super::target::RELEASES;
-use crate::tables::{RegisterId, Tables};
+use crate::tables::{RELEASES, RegisterId, Tables};
 
 /// A built-in machine, and the tables of one release for its target.
 struct Comparison {

@@ -7,9 +7,6 @@
 
 use std::borrow::Cow;
 
-/// The releases of LLVM that every target has tables for, oldest first.
-pub const RELEASES: [u32; 2] = [19, 22];
-
 /// One of LLVM's targets. Registers and classes have the names that MIR gives them, without a `$`.
 pub trait Target: Sync {
     // What it is.
@@ -116,7 +113,7 @@ pub trait Target: Sync {
     }
 }
 
-/// A target's names and tables.
+/// A target's names.
 pub struct Identity {
     /// The name of its built-in machine, which reports also use.
     pub name: &'static str,
@@ -124,8 +121,6 @@ pub struct Identity {
     pub title: &'static str,
     /// The triple of generated code.
     pub triple: &'static str,
-    /// What `tables/update.sh` wrote for each of the [`RELEASES`].
-    pub tables: [&'static str; RELEASES.len()],
 }
 
 /// The passes that a target has around its allocator, by llc's names for them.

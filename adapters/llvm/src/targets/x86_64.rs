@@ -59,15 +59,7 @@ const RENAMED_IN_MEMORY: &[(&str, &str)] =
 
 impl Target for X86_64 {
     fn identity(&self) -> &'static Identity {
-        &Identity {
-            name: "x86-64",
-            title: "x86-64",
-            triple: "x86_64-unknown-linux-gnu",
-            tables: [
-                include_str!("../../tables/x86-64-19.txt"),
-                include_str!("../../tables/x86-64-22.txt"),
-            ],
-        }
+        &Identity { name: "x86-64", title: "x86-64", triple: "x86_64-unknown-linux-gnu" }
     }
 
     fn has_triple(&self, triple: &str) -> bool {
@@ -204,7 +196,7 @@ impl Target for X86_64 {
                 CallMask { convention: "win64", mask: "csr_win64" },
             ],
             // An address needs no index and no segment.
-            optional_classes: &["gr64_nosp", "segment_reg"],
+            optional_classes: &["gr64_nosp", "gr64_norex2_nosp", "segment_reg"],
             ambient: &["rsp", "ssp", "mxcsr"],
             never_named: &[],
             never_allocated: &["ah", "bh", "ch", "dh"],
