@@ -1,8 +1,8 @@
 //! The seam between the harness and whatever is under test.
 //!
 //! A Rust allocator, a command, the search for the optimum and a whole compiler are each a
-//! [`Backend`]. A backend never judges: it hands over what must be judged, and what a bug report
-//! needs. This module is for regproof's own crates, and may change in any release.
+//! [`Backend`]. A backend never calls a result right: it hands over what must be judged, and what a
+//! bug report needs. This module is for regproof's own crates, and may change in any release.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::allocation::Allocation;
 use crate::case::Case;
 pub use crate::failure::{Crash, End, Failure, Refusal};
-use crate::fault::Fault;
+use crate::fault::{Fault, Rule};
 use crate::features::Features;
 
 /// Something under test. Each worker starts one of its own.
@@ -88,6 +88,19 @@ pub enum Allocated {
     },
     /// A compiler allocated code of its own, which has been translated back into a case.
     Translated(Box<Translated>),
+    /// The same, but the code breaks a rule of the compiler's own that no case can state.
+    Violating(Box<Violation>),
+}
+
+/// A difference between the code before and after a pass that is wrong whatever the values are,
+/// such as a variable that has shrunk.
+pub struct Violation {
+    /// The nearest rule of the contract.
+    pub rule: Rule,
+    /// What is wrong, and where.
+    pub explanation: Explanation,
+    /// As [`Translated::unmodelled_pass`].
+    pub unmodelled_pass: Option<String>,
 }
 
 /// A function from before and after a compiler's pass, as a case and an allocation.
@@ -101,6 +114,9 @@ pub struct Translated {
     pub unreachable_blocks: u64,
     /// Leads from the case back to the compiler's code.
     pub listing: Box<dyn Listing>,
+    /// A difference that the case does not account for. A fault of the case is still a fault, but
+    /// the lack of one proves nothing.
+    pub doubt: Option<Refusal>,
     /// What the compiler's own verifier holds against the result.
     pub complaint: Option<Crash>,
     /// The pass, if it may do more than the model knows of. A fault is then not sure to be a bug.

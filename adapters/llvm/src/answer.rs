@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use regproof_ir::backend::{Allocated, Answer, Failure, Translated};
+use regproof_ir::backend::{Allocated, Answer, Failure, Translated, Violation};
 
 use crate::pass::Pass;
-use crate::translate::Referee;
+use crate::translate::{Referee, Translation};
 use crate::trial::Trial;
 
 /// The answer of `pass`, whose share of llc's time was `time`.
@@ -16,15 +16,23 @@ pub fn answer(trial: Trial, pass: &Pass, time: Duration, referee: Referee) -> An
 fn result(trial: &Trial, pass: &Pass, referee: Referee) -> Result<Allocated, Failure> {
     let name = pass.to_string();
     let complaint = trial.complaint().cloned();
-    match (trial.translate(&name, referee), complaint) {
-        (Ok(translation), complaint) => Ok(Allocated::Translated(Box::new(Translated {
-            case: translation.case,
-            allocation: translation.allocation,
-            unreachable_blocks: translation.unreachable_blocks,
-            listing: Box::new(translation.listing),
-            complaint,
-            unmodelled_pass: if pass.is_modelled() { None } else { Some(name) },
-        }))),
+    let translation = trial.translate(&name, referee);
+    let unmodelled_pass = if pass.is_modelled() { None } else { Some(name) };
+    match (translation, complaint) {
+        (Ok(Translation::Case(translated)), complaint) => {
+            Ok(Allocated::Translated(Box::new(Translated {
+                case: translated.case,
+                allocation: translated.allocation,
+                unreachable_blocks: translated.unreachable_blocks,
+                listing: Box::new(translated.listing),
+                doubt: translated.doubt.map(Into::into),
+                complaint,
+                unmodelled_pass,
+            })))
+        }
+        (Ok(Translation::Violation { rule, explanation }), _) => {
+            Ok(Allocated::Violating(Box::new(Violation { rule, explanation, unmodelled_pass })))
+        }
         // What LLVM's verifier refuses is a bug, whether or not we can read it.
         (Err(_), Some(complaint)) => Err(complaint.into()),
         (Err(failed), None) => Err(failed.into()),

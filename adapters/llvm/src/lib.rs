@@ -25,6 +25,7 @@ mod pass;
 mod prepared;
 #[cfg(test)]
 mod seeded;
+mod survey;
 mod tables;
 mod targets;
 mod translate;

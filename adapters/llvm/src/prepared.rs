@@ -8,6 +8,7 @@ use crate::failed::Failed;
 use crate::llc::{Llc, Outputs};
 use crate::mir::{Document, Function, Module, ModuleText};
 use crate::pass::{GREEDY, Pass, Regalloc, STACK_SLOT_COLORING, flags};
+use crate::survey::Survey;
 use crate::tables::Tables;
 use crate::targets::target::Target;
 use crate::trial::{Output, Stage, Trial};
@@ -23,6 +24,7 @@ pub struct Prepared {
     /// The flags that every run needs.
     flags: Vec<String>,
     module: Arc<Module>,
+    survey: Arc<Survey>,
     tagged: ModuleText,
     /// For each function, the trial that it did not get past, if any.
     failed: Vec<Option<Trial>>,
@@ -33,7 +35,9 @@ impl Prepared {
     pub fn new(llc: &Llc, tables: &'static Tables, flags: Vec<String>, mut module: Module) -> Self {
         let tagged = module.tag(tables);
         let failed = vec![None; module.documents.len()];
-        Self { llc: llc.clone(), tables, flags, module: Arc::new(module), tagged, failed }
+        let module = Arc::new(module);
+        let survey = Survey::new(llc, tables, &flags, &module);
+        Self { llc: llc.clone(), tables, flags, module, survey, tagged, failed }
     }
 
     /// The functions of a module, once the passes that the `lowering` flags choose have run on
@@ -46,8 +50,9 @@ impl Prepared {
         lowering: &[String],
     ) -> Result<Self, Failed> {
         let all = (0..module.documents.len()).collect();
-        let stage =
-            Arc::new(Stage { tables, input: Arc::new(module), flags: [&flags, lowering].concat() });
+        let input = Arc::new(module);
+        let survey = Survey::new(llc, tables, &flags, &input);
+        let stage = Arc::new(Stage { tables, input, flags: [&flags, lowering].concat(), survey });
         let input = &*stage.input;
         let Outputs { ir, functions } =
             llc.run_each(input, &input.untagged(), all, &stage.flags)?;
@@ -165,7 +170,12 @@ impl Prepared {
 
     fn stage(&self, passes: &[String]) -> Arc<Stage> {
         let flags = [&self.flags, passes].concat();
-        Arc::new(Stage { tables: self.tables, input: self.module.clone(), flags })
+        Arc::new(Stage {
+            tables: self.tables,
+            input: self.module.clone(),
+            flags,
+            survey: self.survey.clone(),
+        })
     }
 
     /// The functions that have got as far as the pass.

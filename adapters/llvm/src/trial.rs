@@ -6,6 +6,7 @@ use regproof_ir::backend::{Attachment, Crash, Reproducer};
 
 use crate::failed::Failed;
 use crate::mir::{Document, Function, Module};
+use crate::survey::Survey;
 use crate::tables::Tables;
 use crate::translate::{Referee, Translation, translate};
 
@@ -14,6 +15,7 @@ pub struct Stage {
     pub tables: &'static Tables,
     pub input: Arc<Module>,
     pub flags: Vec<String>,
+    pub survey: Arc<Survey>,
 }
 
 /// One function in one [`Stage`], and what became of it.
@@ -62,7 +64,8 @@ impl Trial {
     pub fn translate(&self, pass: &str, referee: Referee) -> Result<Translation, Failed> {
         let output = self.outcome.as_ref().map_err(Failed::clone)?;
         let before = output.before.as_ref().unwrap_or(self.input());
-        translate(self.stage.tables, before, &output.after, pass, referee)
+        let surroundings = self.stage.survey.surroundings(self.index)?;
+        translate(self.stage.tables, &surroundings, before, &output.after, pass, referee)
             .map_err(Failed::Unsupported)
     }
 

@@ -1,6 +1,6 @@
 //! Judges a backend's answer, whatever its kind.
 
-use regproof_ir::backend::{Allocated, Answer, Failure, Refusal, Translated};
+use regproof_ir::backend::{Allocated, Answer, Failure, Refusal, Translated, Violation};
 use regproof_ir::{Allocation, Allocator, Case, Features, Rule, Verdict};
 use regproof_oracle::{Outcome, Usage};
 
@@ -55,6 +55,7 @@ impl Judge {
         let mut judgement = match (answer.result, origin) {
             (Err(failure), _) => self.failure(origin, failure),
             (Ok(Allocated::Translated(translated)), _) => self.translated(origin, *translated),
+            (Ok(Allocated::Violating(violation)), _) => violating(*violation),
             (Ok(Allocated::AsGiven(allocation)), Origin::Case { case, ran }) => {
                 self.allocated(case, allocation, ran)
             }
@@ -93,10 +94,16 @@ impl Judge {
             allocation,
             unreachable_blocks,
             listing,
+            doubt,
             complaint,
             unmodelled_pass,
         } = translated;
         let mut judgement = self.verify(&case, &allocation);
+        if let Some(doubt) = doubt
+            && judgement.verdict == Verdict::Verified
+        {
+            judgement = refused(doubt);
+        }
         let mut translation = Translation::default();
         if judgement.verdict == Verdict::Verified {
             translation.usage = Some(Usage::of(&case.machine, &case.function, &allocation));
@@ -115,12 +122,7 @@ impl Judge {
         {
             judgement = self.failure(origin, complaint.into());
         }
-        if let Some(pass) = unmodelled_pass
-            && judgement.verdict == Verdict::Wrong
-        {
-            let symptom = Symptom::UnmodelledPass(pass);
-            judgement = Judgement::detailed(Verdict::Unknown, symptom, judgement.message);
-        }
+        let mut judgement = unless_unmodelled(judgement, unmodelled_pass);
         judgement.unreachable_blocks = unreachable_blocks;
         judgement.translation = Some(Box::new(translation));
         judgement
@@ -152,6 +154,29 @@ impl Judge {
             Origin::Case { .. } | Origin::SourceFile => {}
         }
         Judgement::new(verdict, symptom, failure)
+    }
+}
+
+fn violating(violation: Violation) -> Judgement {
+    let Violation { rule, explanation, unmodelled_pass } = violation;
+    let symptom = match explanation.circumstance {
+        Some(circumstance) => Symptom::BrokenWith { rule, circumstance },
+        None => Symptom::Broken(rule),
+    };
+    let wrong = Judgement::new(Verdict::Wrong, symptom, explanation.message);
+    let mut judgement = unless_unmodelled(wrong, unmodelled_pass);
+    judgement.translation =
+        Some(Box::new(Translation { usage: None, drawn: Some(explanation.drawn) }));
+    judgement
+}
+
+/// A fault in the work of a pass that may do more than the model knows of is not sure to be one.
+fn unless_unmodelled(judgement: Judgement, unmodelled_pass: Option<String>) -> Judgement {
+    match unmodelled_pass {
+        Some(pass) if judgement.verdict == Verdict::Wrong => {
+            Judgement::detailed(Verdict::Unknown, Symptom::UnmodelledPass(pass), judgement.message)
+        }
+        _ => judgement,
     }
 }
 

@@ -114,6 +114,10 @@ impl Judgement {
         if self.verdict != Verdict::Wrong {
             return None;
         }
-        Some(self.fault.as_ref().map_or(Rule::Malformed, |fault| fault.rule))
+        match (&self.fault, &self.symptom) {
+            (Some(fault), _) => Some(fault.rule),
+            (None, Symptom::Broken(rule) | Symptom::BrokenWith { rule, .. }) => Some(*rule),
+            (None, _) => Some(Rule::Malformed),
+        }
     }
 }

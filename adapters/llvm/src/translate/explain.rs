@@ -6,12 +6,17 @@ use codespan_reporting::term;
 use regproof_ir::backend::{Explanation, Listing};
 use regproof_ir::{Case, Fault, Rule, Site};
 
+use super::objections::Violation;
 use super::origins::Origins;
 use crate::mir::{Document, Function, Inst};
 use crate::targets::target::Target;
 
 /// How many of the last blocks of a path are named.
 const SHOWN_BLOCKS: usize = 16;
+
+/// The ids of the two texts in a drawing.
+const BEFORE: usize = 0;
+const AFTER: usize = 1;
 
 /// The MIR that a case was translated from.
 pub struct MirListing {
@@ -20,6 +25,52 @@ pub struct MirListing {
     pub before: Document,
     pub after: Document,
     pub origins: Origins,
+}
+
+/// A violation, drawn on the MIR.
+pub fn violation(
+    violation: &Violation,
+    pass: &str,
+    before: &Document,
+    after: &Document,
+) -> Explanation {
+    let mut labels = Vec::new();
+    if let Some(span) = &violation.after {
+        labels.push(Label::primary(AFTER, span.clone()));
+    }
+    if let Some(span) = &violation.before {
+        let style = if labels.is_empty() { Label::primary } else { Label::secondary };
+        labels.push(style(BEFORE, span.clone()));
+    }
+    let message = violation.breach.to_string();
+    let notes = vec![format!("rule: {}", violation.breach.rule())];
+    let diagnostic =
+        Diagnostic::error().with_message(&message).with_labels(labels).with_notes(notes);
+    let drawn = render(diagnostic, pass, before, after);
+    Explanation { message, drawn, circumstance: Some(violation.breach.circumstance().into()) }
+}
+
+fn render(
+    diagnostic: Diagnostic<usize>,
+    pass: &str,
+    before: &Document,
+    after: &Document,
+) -> String {
+    let mut files = SimpleFiles::new();
+    let ids = [
+        files.add(format!("{} before {pass}", before.name), &before.text),
+        files.add(format!("{} after {pass}", after.name), &after.text),
+    ];
+    debug_assert_eq!(ids, [BEFORE, AFTER]);
+    let config = term::Config {
+        chars: term::Chars::ascii(),
+        before_label_lines: 2,
+        ..term::Config::default()
+    };
+    match term::emit_into_string(&config, &files, &diagnostic) {
+        Ok(drawn) => drawn.trim_end().into(),
+        Err(_) => diagnostic.message,
+    }
 }
 
 impl Listing for MirListing {
@@ -44,10 +95,6 @@ impl MirListing {
     /// The fault's labels on the MIR from after the pass or, for what is not there, from before.
     fn draw(&self, case: &Case, fault: &Fault, message: &str) -> String {
         let Self { pass, before, after, origins, .. } = self;
-        let mut files = SimpleFiles::new();
-        let before_file = files.add(format!("{} before {pass}", before.name), &before.text);
-        let after_file = files.add(format!("{} after {pass}", after.name), &after.text);
-
         let mut labels = Vec::new();
         for (index, label) in fault.labels.iter().enumerate() {
             let is_primary = index == 0;
@@ -55,12 +102,12 @@ impl MirListing {
             let text = origins.in_mir_terms(&label.text);
             let old_span = origins.span_before(label.site);
             if let Some(new_span) = origins.span_after(label.site) {
-                labels.push(style(after_file, new_span).with_message(text));
+                labels.push(style(AFTER, new_span).with_message(text));
                 if is_primary && let Some(old_span) = old_span {
-                    labels.push(Label::secondary(before_file, old_span));
+                    labels.push(Label::secondary(BEFORE, old_span));
                 }
             } else if let Some(old_span) = old_span {
-                labels.push(style(before_file, old_span).with_message(text));
+                labels.push(style(BEFORE, old_span).with_message(text));
             }
         }
 
@@ -68,15 +115,7 @@ impl MirListing {
         notes.extend(self.path_note(case, fault));
         let diagnostic =
             Diagnostic::error().with_message(message).with_labels(labels).with_notes(notes);
-        let config = term::Config {
-            chars: term::Chars::ascii(),
-            before_label_lines: 2,
-            ..term::Config::default()
-        };
-        match term::emit_into_string(&config, &files, &diagnostic) {
-            Ok(drawn) => drawn.trim_end().into(),
-            Err(_) => message.into(),
-        }
+        render(diagnostic, pass, before, after)
     }
 
     /// LLVM's blocks on the fault's path, if there are several.

@@ -26,10 +26,12 @@
 //!
 //! Nothing here decides whether the result is right. That is left to the oracles.
 
+mod audit;
 mod build;
 mod cells;
 mod choices;
 mod explain;
+mod objections;
 mod origins;
 mod pair;
 mod place;
@@ -40,18 +42,29 @@ mod sample;
 mod search;
 mod step;
 
-use regproof_ir::{Allocation, Case};
+use regproof_ir::backend::Explanation;
+use regproof_ir::{Allocation, Case, Rule};
 
 use crate::mir::{Document, Function};
+use crate::survey::Surroundings;
 use crate::tables::Tables;
 use crate::unsupported::Unsupported;
 use explain::MirListing;
+use objections::Objections;
 use read::Remats;
 pub use search::Referee;
 use search::Search;
 
+/// What a function from before and after a pass comes to.
+pub enum Translation {
+    /// The oracles are to say whether the pass is right.
+    Case(Box<TranslatedCase>),
+    /// It is wrong, whatever they would say.
+    Violation { rule: Rule, explanation: Explanation },
+}
+
 /// A function from before and after a pass, as a case.
-pub struct Translation {
+pub struct TranslatedCase {
     /// The function from before.
     pub case: Case,
     /// What the pass made of it.
@@ -60,10 +73,13 @@ pub struct Translation {
     pub unreachable_blocks: u64,
     /// Leads from the case back to the MIR.
     pub listing: MirListing,
+    /// A difference that the case does not account for.
+    pub doubt: Option<Unsupported>,
 }
 
 pub fn translate(
     tables: &'static Tables,
+    surroundings: &Surroundings,
     before: &Document,
     after: &Document,
     pass: &str,
@@ -75,12 +91,15 @@ pub fn translate(
         return Err(Unsupported::ControlFlow);
     }
     let remats = Remats::of_pass_on(&old);
-    let search = Search {
-        name: &before.name,
-        before: &read::body(tables, &old, remats)?,
-        after: &read::body(tables, &new, remats)?,
-        referee,
-    };
+    let old_body = read::body(tables, &old, remats)?;
+    let new_body = read::body(tables, &new, remats)?;
+    let mut objections = Objections::default();
+    audit::functions(&old_body, &new_body, surroundings, &mut objections);
+    if let Some(violation) = objections.violation {
+        let explanation = explain::violation(&violation, pass, before, after);
+        return Ok(Translation::Violation { rule: violation.breach.rule(), explanation });
+    }
+    let search = Search { name: &before.name, before: &old_body, after: &new_body, referee };
     let built = search.best()?;
     let listing = MirListing {
         target: tables.target,
@@ -89,10 +108,11 @@ pub fn translate(
         after: after.clone(),
         origins: built.origins,
     };
-    Ok(Translation {
+    Ok(Translation::Case(Box::new(TranslatedCase {
         case: built.case,
         allocation: built.allocation,
         unreachable_blocks: old.unreachable_blocks(),
         listing,
-    })
+        doubt: objections.doubt,
+    })))
 }
