@@ -35,6 +35,8 @@ pub enum Unsupported {
     Ambiguous(String),
     #[error("instructions have lost their tags, and can be paired in more than {0} ways")]
     Pairings(usize),
+    #[error(transparent)]
+    Change(crate::translate::Change),
     #[error("the function does not fit the model: {0}")]
     Model(String),
     #[error(

@@ -8,14 +8,16 @@ mod document;
 mod extract;
 mod frame;
 mod function;
+mod head;
 mod inst;
 mod module;
 mod operand;
 mod tag;
 
 pub use document::{Document, Span, Tag};
-pub use frame::Frame;
+pub use frame::{Constant, Frame, Object};
 pub use function::{Block, Function};
+pub use head::{Head, Key};
 pub use inst::Inst;
 pub use module::{Module, ModuleText};
 pub use operand::{Operand, Register, numbered};

@@ -50,6 +50,10 @@ impl Target for AArch64 {
         }
     }
 
+    fn frames(&self) -> &'static super::frames::Frames {
+        &super::frames::AARCH64
+    }
+
     fn registers(&self) -> &'static Registers {
         &Registers {
             narrowest_zeroing: Some(1),

@@ -30,6 +30,10 @@ impl Target for Hexagon {
         }
     }
 
+    fn frames(&self) -> &'static super::frames::Frames {
+        &super::frames::HEXAGON
+    }
+
     fn registers(&self) -> &'static Registers {
         &Registers {
             narrowest_zeroing: None,

@@ -4,6 +4,7 @@
 //! [`Target`]. To add one, write its file and put it in [`ALL`].
 
 mod aarch64;
+pub mod frames;
 mod hexagon;
 #[cfg(test)]
 mod machine_files;

@@ -18,6 +18,8 @@ pub trait Target: Sync {
 
     fn pipeline(&self) -> &'static Pipeline;
 
+    fn frames(&self) -> &'static super::frames::Frames;
+
     // Its registers.
 
     fn registers(&self) -> &'static Registers;

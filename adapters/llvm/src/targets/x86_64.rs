@@ -70,6 +70,10 @@ impl Target for X86_64 {
         &Pipeline { before_allocator: "machine-scheduler", quiet_flags: &[], modelled: &[] }
     }
 
+    fn frames(&self) -> &'static super::frames::Frames {
+        &super::frames::X86_64
+    }
+
     fn registers(&self) -> &'static Registers {
         &Registers {
             narrowest_zeroing: Some(4),

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::place::{CellId, MAX_BYTES, Place, Storage};
-use crate::mir::{Function, Register, numbered};
+use crate::mir::{Function, Object, Register, numbered};
 use crate::tables::{RegisterClassId, RegisterId, Tables};
 use crate::unsupported::Unsupported;
 
@@ -23,6 +23,7 @@ pub struct Cells<'a> {
     pub all: IndexVec<CellId, Cell>,
     by_register_name: FxHashMap<&'a str, CellId>,
     by_stack_id: FxHashMap<u32, CellId>,
+    objects: FxHashMap<CellId, &'a Object>,
 }
 
 impl Cell {
@@ -40,12 +41,13 @@ impl Index<CellId> for Cells<'_> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn of(tables: &'static Tables, function: &Function<'a>) -> Result<Self, Unsupported> {
+    pub fn of(tables: &'static Tables, function: &'a Function<'a>) -> Result<Self, Unsupported> {
         let mut cells = Self {
             tables,
             all: IndexVec::new(),
             by_register_name: FxHashMap::default(),
             by_stack_id: FxHashMap::default(),
+            objects: FxHashMap::default(),
         };
         for register in function.insts().flat_map(|inst| inst.registers()) {
             if !register.is_virtual() || cells.by_register_name.contains_key(register.name) {
@@ -56,15 +58,17 @@ impl<'a> Cells<'a> {
                 cells.add_register(register.name, class)?;
             }
         }
-        for slot in function.frame.stack.iter().filter(|object| object.is_spill_slot()) {
+        for slot in function.frame.spill_slots() {
             // The tables give a register of scalable length twice its least length.
             let size = if slot.is_scalable() { slot.size.saturating_mul(2) } else { slot.size };
             let cell = cells.all.push(Cell {
                 name: format!("%stack.{}", slot.id),
+                // The audit holds each access against the slot's true size.
                 bytes: size.clamp(1, MAX_BYTES.into()) as u32,
                 class: None,
             });
             cells.by_stack_id.insert(slot.id, cell);
+            cells.objects.insert(cell, slot);
         }
         Ok(cells)
     }
@@ -84,6 +88,11 @@ impl<'a> Cells<'a> {
     /// The spill slot that an operand names.
     pub fn slot(&self, operand: &str) -> Option<CellId> {
         self.by_stack_id.get(&numbered(operand, "%stack.")?).copied()
+    }
+
+    /// What the frame says of a cell that is a spill slot.
+    pub fn object(&self, cell: CellId) -> Option<&'a Object> {
+        self.objects.get(&cell).copied()
     }
 
     /// The place that a register operand names.

@@ -45,10 +45,11 @@ mod step;
 use regproof_ir::backend::Explanation;
 use regproof_ir::{Allocation, Case, Rule};
 
-use crate::mir::{Document, Function};
+use crate::mir::{Document, Frame, Function};
 use crate::survey::Surroundings;
 use crate::tables::Tables;
 use crate::unsupported::Unsupported;
+pub use audit::Change;
 use explain::MirListing;
 use objections::Objections;
 use read::Remats;
@@ -85,11 +86,13 @@ pub fn translate(
     pass: &str,
     referee: Referee,
 ) -> Result<Translation, Unsupported> {
-    let old = Function::parse(tables.target, before)?;
-    let new = Function::parse(tables.target, after)?;
+    let mut old = Function::parse(tables.target, before)?;
+    let mut new = Function::parse(tables.target, after)?;
     if old.blocks.is_empty() || !old.has_same_graph(&new) {
         return Err(Unsupported::ControlFlow);
     }
+    let has_virtual_registers = old.has_virtual_registers();
+    Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
     let remats = Remats::of_pass_on(&old);
     let old_body = read::body(tables, &old, remats)?;
     let new_body = read::body(tables, &new, remats)?;

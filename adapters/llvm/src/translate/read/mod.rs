@@ -14,7 +14,7 @@ use super::step::Body;
 use crate::mir::Function;
 use crate::tables::Tables;
 use crate::unsupported::Unsupported;
-pub use literal::uniform_constant;
+pub use literal::{bytes_of_constant, meaning, uniform_constant, uniform_value};
 use op::Reader;
 pub use op::Remats;
 

@@ -1,0 +1,167 @@
+//! What the translation must know of a function that the function's own MIR does not say.
+//!
+//! It all comes from before the pass: from the module's [`ir`], and from a [`probe`] that asks llc.
+
+mod ir;
+mod probe;
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::failed::Failed;
+use crate::llc::Llc;
+use crate::mir::{Document, Function, Head, Module};
+use crate::tables::{RegisterId, Tables};
+use ir::{Ir, SecondReturns, unquoted};
+use probe::{Prober, Reserved};
+
+/// Finds the [`Surroundings`] of the functions of one module, from before the pass.
+pub struct Survey {
+    llc: Llc,
+    tables: &'static Tables,
+    flags: Vec<String>,
+    module: Arc<Module>,
+    /// Nothing is looked up until a function is translated.
+    findings: OnceLock<Findings>,
+}
+
+struct Findings {
+    ir: Ir,
+    /// For each function, unless llc would not say.
+    reserved: Vec<Option<Reserved>>,
+}
+
+/// What holds around one function. The default is for unit tests: nothing is reserved in it.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    pub triple: &'a str,
+    /// The alignment of the stack, if the module sets it.
+    pub stack_alignment: Option<u64>,
+    /// An attribute forbids the prologue to realign the stack.
+    pub forbids_realignment: bool,
+    /// The function gets no prologue, or one that saves no register.
+    pub saves_nothing: bool,
+    /// llc would not say which registers are reserved.
+    pub probe_failed: bool,
+    reserved: Option<(&'static Tables, Reserved)>,
+    second_returns: SecondReturns,
+    /// The head says that some call returns twice, and the IR does not say which.
+    any_call_returns_twice: bool,
+}
+
+impl Survey {
+    /// `flags` are those that every run of llc on the module needs.
+    pub fn new(
+        llc: &Llc,
+        tables: &'static Tables,
+        flags: &[String],
+        module: &Arc<Module>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            llc: llc.clone(),
+            tables,
+            flags: flags.to_vec(),
+            module: module.clone(),
+            findings: OnceLock::new(),
+        })
+    }
+
+    /// Those of the function with this index.
+    pub fn surroundings(&self, index: usize) -> Result<Surroundings<'_>, Failed> {
+        let Findings { ir, reserved } = self.findings.get_or_init(|| self.look_up());
+        let document = &self.module.documents[index];
+        let frames = self.tables.target.frames();
+        let has = |word: &str| ir.has(&document.name, word);
+        let mut surroundings = Surroundings {
+            triple: self.module.triple(),
+            stack_alignment: frames.alignment_flag.and_then(|flag| ir.module_flag(flag)),
+            forbids_realignment: has("\"no-realign-stack\""),
+            saves_nothing: has("naked")
+                || frames.conventions_without_saves.iter().any(|it| has(it)),
+            probe_failed: reserved[index].is_none(),
+            reserved: reserved[index].clone().map(|reserved| (self.tables, reserved)),
+            ..Surroundings::default()
+        };
+        if Head::split(document.head_and_body().0).says("exposesReturnsTwice") {
+            let mut calls = ir.second_returns(&document.name);
+            surroundings.any_call_returns_twice = calls.callees.is_empty() && !calls.indirect;
+            calls.indirect |= self.calls_through_register(document, &calls)?;
+            surroundings.second_returns = calls;
+        }
+        Ok(surroundings)
+    }
+
+    fn look_up(&self) -> Findings {
+        let Self { llc, tables, flags, module, .. } = self;
+        let ir = Ir::read(&module.ir);
+        let reserved = Prober { llc, tables, flags, module, ir: &ir }.all();
+        Findings { ir, reserved }
+    }
+
+    /// Whether a function may reach one of these callees by a call that does not name it. A call
+    /// that is direct in the IR is not, where the code model puts the address in a register.
+    fn calls_through_register(
+        &self,
+        document: &Document,
+        calls: &SecondReturns,
+    ) -> Result<bool, Failed> {
+        let function =
+            Function::parse(self.tables.target, document).map_err(Failed::Unsupported)?;
+        let mut uncalled = calls.callees.clone();
+        for inst in function.insts() {
+            for operand in &inst.operands {
+                let Some((_, global)) = operand.text.split_once('@') else { continue };
+                let name = unquoted(global);
+                if !calls.callees.contains(&name) {
+                    continue;
+                }
+                if !self.tables.form(inst.opcode).is_some_and(|form| form.call) {
+                    return Ok(true);
+                }
+                uncalled.remove(&name);
+            }
+        }
+        Ok(!uncalled.is_empty())
+    }
+}
+
+impl Surroundings<'_> {
+    /// Whether any part of a register is reserved.
+    pub fn is_reserved(&self, reg: RegisterId) -> bool {
+        !self.reserved_in(reg).is_empty()
+    }
+
+    /// The reserved roots that a register has bytes of. A tuple that is reserved in its own right
+    /// stands for itself.
+    pub fn reserved_in(&self, reg: RegisterId) -> SmallVec<[RegisterId; 2]> {
+        let Some((tables, reserved)) = &self.reserved else { return SmallVec::new() };
+        let register = &tables.registers[reg];
+        if reserved.contains(&register.root) {
+            return smallvec![register.root];
+        }
+        register.members.iter().flat_map(|&member| self.reserved_in(member)).collect()
+    }
+
+    /// Whether a call in this function may return a second time, as one of `setjmp` does. `callee`
+    /// is without its `@`, and is none for an indirect call.
+    pub fn may_return_twice(&self, callee: Option<&str>) -> bool {
+        let calls = &self.second_returns;
+        self.any_call_returns_twice
+            || callee.map_or(calls.indirect, |name| calls.callees.contains(&unquoted(name)))
+    }
+
+    /// Surroundings in which the registers with these names are reserved.
+    #[cfg(test)]
+    pub fn reserving(tables: &'static Tables, names: &[&str]) -> Self {
+        let reserved = names.iter().map(|name| tables.register(name).unwrap()).collect();
+        Self { reserved: Some((tables, Arc::new(reserved))), ..Self::default() }
+    }
+
+    /// The same, in which calls to this callee return twice.
+    #[cfg(test)]
+    pub fn with_second_return(mut self, callee: &str) -> Self {
+        self.second_returns.callees.insert(callee.into());
+        self
+    }
+}
