@@ -29,8 +29,22 @@ pub enum Unsupported {
     Rewritten { before: String, after: String },
     #[error("the pass adds or moves {0}")]
     Added(String),
-    #[error("the pass commutes {0}, which is right only for some immediates")]
-    Commuted(String),
+    #[error("the pass adds or drops the flag `{0}` of an instruction")]
+    Flag(String),
+    #[error("the pass changes a symbol or another attribute of {0}")]
+    Attributes(String),
+    #[error("the pass changes the attributes of a block")]
+    BlockAttributes,
+    #[error("the pass changes what {0} says of the memory that it accesses")]
+    MemoryOperand(String),
+    #[error("{0} needs more alignment than the load that it repeats is known to have")]
+    Alignment(String),
+    #[error("{0} uses a kind of register that the processor is not known to have")]
+    Bank(String),
+    #[error("the pass adds a COPY between kinds of register that the target may have no move for")]
+    UnlikeCopy,
+    #[error("{0} shares a register with a value that is not known to have the same shape")]
+    Shape(String),
     #[error("a repeat of {0} has lost its tag, and has several originals")]
     Ambiguous(String),
     #[error("instructions have lost their tags, and can be paired in more than {0} ways")]

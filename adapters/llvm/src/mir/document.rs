@@ -12,6 +12,13 @@ pub type Span = Range<usize>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tag(pub(super) u32);
 
+#[cfg(test)]
+impl Tag {
+    pub fn numbered(number: u32) -> Self {
+        Self(number)
+    }
+}
+
 #[derive(Clone)]
 pub struct Document {
     pub name: String,

@@ -185,11 +185,15 @@ impl Frame {
         self.fixed_stack.iter().find(|object| object.id == id)
     }
 
-    /// The type and value of the entry of the constant pool that an operand names.
-    pub fn constant(&self, operand: &str) -> Option<&str> {
+    /// The entry of the constant pool that an operand names.
+    pub fn pool_entry(&self, operand: &str) -> Option<&Constant> {
         let id = numbered(operand, "%const.")?;
-        let constant = self.constants.iter().find(|constant| constant.id == id)?;
-        Some(&constant.value)
+        self.constants.iter().find(|constant| constant.id == id)
+    }
+
+    /// The type and value of that entry.
+    pub fn constant(&self, operand: &str) -> Option<&str> {
+        Some(&self.pool_entry(operand)?.value)
     }
 
     /// The place among the jump tables of the one that an operand names.

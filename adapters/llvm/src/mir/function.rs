@@ -26,12 +26,32 @@ pub struct Function<'a> {
 
 #[derive(Default)]
 pub struct Block<'a> {
-    pub landing_pad: bool,
+    /// What its label has in brackets, such as `landing-pad, align 16`.
+    pub attributes: &'a str,
+    /// The physical registers that are said to be live as it starts.
+    pub live_ins: Vec<LiveIn<'a>>,
     /// The positions of its successors.
     pub succs: Vec<usize>,
     pub insts: Vec<Inst<'a>>,
     /// The line that opens it.
     pub label: Span,
+}
+
+/// A register without its `$`, and the lanes of it that are live, unless all are.
+pub struct LiveIn<'a> {
+    pub name: &'a str,
+    pub lanes: Option<u64>,
+}
+
+impl Block<'_> {
+    /// Whether the unwinder enters it.
+    pub fn is_landing_pad(&self) -> bool {
+        self.has_attribute("landing-pad")
+    }
+
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.split(", ").any(|attribute| attribute == name)
+    }
 }
 
 impl<'a> Function<'a> {
@@ -48,18 +68,23 @@ impl<'a> Function<'a> {
         let mut in_bundle = false;
         for line in body.lines().map(str::trim) {
             let unreadable = || Unsupported::Syntax(line.into());
-            if line.is_empty() || line.starts_with(['#', ';']) || line.starts_with("liveins:") {
+            if line.is_empty() || line.starts_with(['#', ';']) {
                 continue;
             }
             if line.starts_with("bb.") {
                 function.blocks.push(Block {
-                    landing_pad: line.contains("landing-pad"),
+                    attributes: block_attributes(line),
                     label: span_in(text, line),
                     ..Block::default()
                 });
             } else if let Some(list) = line.strip_prefix("successors:") {
                 let succs = function.successors(list).ok_or_else(unreadable)?;
                 function.blocks.last_mut().ok_or_else(unreadable)?.succs = succs;
+            } else if let Some(list) = line.strip_prefix("liveins:") {
+                let block = function.blocks.last_mut().ok_or_else(unreadable)?;
+                for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+                    block.live_ins.push(live_in(item).ok_or_else(unreadable)?);
+                }
             } else if line == "}" {
                 in_bundle = false;
             } else {
@@ -99,21 +124,31 @@ impl<'a> Function<'a> {
         self.blocks.iter().flat_map(|block| &block.insts).filter(|inst| !inst.is_remark)
     }
 
+    /// Whether its blocks' lists of live registers mean anything.
+    pub fn tracks_liveness(&self) -> bool {
+        self.head.contains("\ntracksRegLiveness: true")
+    }
+
     pub fn has_virtual_registers(&self) -> bool {
         self.insts().flat_map(Inst::registers).any(|register| register.is_virtual())
     }
 
     /// How many blocks no path from the first reaches.
     pub fn unreachable_blocks(&self) -> u64 {
+        let others = self.blocks_after(0).into_iter().filter(|&block| block != 0);
+        (self.blocks.len() - 1 - others.count()) as u64
+    }
+
+    /// The positions of the blocks that some path reaches from the end of this one.
+    pub fn blocks_after(&self, position: usize) -> Vec<usize> {
         let mut is_reached = vec![false; self.blocks.len()];
-        let mut pending = vec![0];
+        let mut pending = self.blocks[position].succs.clone();
         while let Some(block) = pending.pop() {
-            if is_reached.get(block) == Some(&false) {
-                is_reached[block] = true;
+            if !std::mem::replace(&mut is_reached[block], true) {
                 pending.extend(&self.blocks[block].succs);
             }
         }
-        is_reached.iter().filter(|&&reached| !reached).count() as u64
+        (0..self.blocks.len()).filter(|&block| is_reached[block]).collect()
     }
 
     /// Whether two functions have as many blocks, with the same edges between them.
@@ -127,6 +162,23 @@ impl<'a> Function<'a> {
 fn declared_class(line: &str) -> Option<(&str, &str)> {
     let (number, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
     Some((number, rest.split([',', ' ']).next()?))
+}
+
+/// What a line such as `bb.1.name (align 16):` has in brackets.
+fn block_attributes(label: &str) -> &str {
+    let bracketed = label.strip_suffix("):").and_then(|label| label.split_once(" ("));
+    bracketed.map_or("", |(_, attributes)| attributes)
+}
+
+/// `$NAME[:0xLANES]`
+fn live_in(item: &str) -> Option<LiveIn<'_>> {
+    let item = item.strip_prefix('$')?;
+    match item.split_once(":0x") {
+        Some((name, lanes)) => {
+            Some(LiveIn { name, lanes: Some(u64::from_str_radix(lanes, 16).ok()?) })
+        }
+        None => Some(LiveIn { name: item, lanes: None }),
+    }
 }
 
 fn block_positions(body: &str) -> FxHashMap<&str, usize> {
@@ -167,7 +219,8 @@ body: |
         let document = Document::untagged("f".into(), TEXT.into());
         let function = Function::parse(ALL[0], &document).unwrap();
         assert_eq!(function.blocks[0].succs, [1, 0]);
-        assert!(!function.blocks[0].landing_pad && function.blocks[1].landing_pad);
+        assert!(!function.blocks[0].is_landing_pad() && function.blocks[1].is_landing_pad());
+        assert_eq!(function.blocks[0].live_ins[0].name, "a");
         let insts: Vec<_> = function.insts().map(|inst| (inst.opcode, inst.bundled)).collect();
         assert_eq!(insts, [("FIRST", true), ("SECOND", true), ("THIRD", false)]);
         assert_eq!(function.classes["0"], "wide");

@@ -1,7 +1,7 @@
 //! One line of a function's body: `[DEF.. =] FLAG.. OPCODE OPERAND.. ATTRIBUTE.. [:: MEMORY]`.
 
 use super::document::{Span, Tag, span_in};
-use super::operand::{Operand, Register};
+use super::operand::{Operand, Register, numbered};
 use crate::targets::target::Target;
 
 /// What may follow the operands, in the order that llc demands.
@@ -20,17 +20,24 @@ const ATTRIBUTES: [&str; 9] = [
 /// The place among the [`ATTRIBUTES`] of `pcsections`, which carries a tag.
 const TAG_RANK: usize = 3;
 
-/// The opcodes of [remarks](Inst::is_remark), besides those that start with `DBG_`.
-const REMARKS: [&str; 6] =
-    ["BUNDLE", "CFI_INSTRUCTION", "LIFETIME_START", "LIFETIME_END", "PSEUDO_PROBE", "FAKE_USE"];
+/// Those of the [`ATTRIBUTES`] that change the code that is emitted.
+const SIGNIFICANT: [&str; 4] =
+    ["pre-instr-symbol ", "post-instr-symbol ", "cfi-type ", "deactivation-symbol "];
+
+/// The opcodes of [remarks](Inst::is_remark), besides `BUNDLE` and those that start with `DBG_`.
+const REMARKS: [&str; 2] = ["PSEUDO_PROBE", "FAKE_USE"];
 
 pub struct Inst<'a> {
     pub opcode: &'a str,
+    /// The words before the opcode, such as `nsw` and `frame-setup`.
+    pub flags: &'a str,
     /// The defs before the `=`, and then the rest.
     pub operands: Vec<Operand<'a>>,
+    /// The attributes that change the code that is emitted, such as a symbol.
+    pub attributes: Vec<&'a str>,
     /// The memory operands.
     pub memory: &'a str,
-    /// It is only there for a debugger, an unwinder or LLVM's own books, and moves no bits.
+    /// It is only there for a debugger, a profiler or LLVM's own books, and moves no bits.
     pub is_remark: bool,
     /// It is in a bundle with the instruction before it.
     pub bundled: bool,
@@ -45,9 +52,9 @@ impl<'a> Inst<'a> {
     pub fn parse(target: &dyn Target, text: &'a str, line: &'a str) -> Option<Self> {
         let opcode = line.split(' ').find(|word| is_opcode(word))?;
         let opcode_span = span_in(line, opcode);
-        let defs = match line[..opcode_span.start].split_once(" = ") {
-            Some((defs, _flags)) => List::split(defs).items,
-            None => Vec::new(),
+        let (defs, flags) = match line[..opcode_span.start].split_once(" = ") {
+            Some((defs, flags)) => (List::split(defs).items, flags),
+            None => (Vec::new(), &line[..opcode_span.start]),
         };
         let List { items, memory } = List::split(&line[opcode_span.end..]);
 
@@ -65,8 +72,13 @@ impl<'a> Inst<'a> {
             operands.push(def);
         }
         let mut before_tag = opcode;
-        let mut has_room_for_tag = true;
+        // llc would take a tag after a directive for the unwinder to be one of its operands.
+        let mut has_room_for_tag = opcode != "CFI_INSTRUCTION";
+        let mut attributes = Vec::new();
         for item in items {
+            if SIGNIFICANT.iter().any(|name| item.starts_with(name)) {
+                attributes.push(item);
+            }
             match ATTRIBUTES.iter().position(|name| item.starts_with(name)) {
                 None => {
                     operands.push(operand(item));
@@ -86,14 +98,23 @@ impl<'a> Inst<'a> {
             Some(register) => !(register.implicit && is_artificial(register)),
             None => true,
         });
-        let mut registers = operands.iter().filter_map(|operand| operand.register.as_ref());
-        let is_remark = opcode.starts_with("DBG_")
-            || REMARKS.contains(&opcode)
-            || (opcode == "COPY" && registers.all(is_artificial));
+        let all_operands = |test: &dyn Fn(Option<&Register>) -> bool| {
+            operands.iter().all(|operand| test(operand.register.as_ref()))
+        };
+        let is_remark = match opcode {
+            "BUNDLE" => true,
+            "COPY" => all_operands(&|register| register.is_some_and(is_artificial)),
+            _ if opcode.starts_with("DBG_") || REMARKS.contains(&opcode) => {
+                all_operands(&|register| register.is_none_or(|register| !register.def))
+            }
+            _ => false,
+        };
 
         Some(Self {
             opcode,
+            flags: flags.trim(),
             operands,
+            attributes,
             memory,
             is_remark,
             bundled: false,
@@ -105,6 +126,25 @@ impl<'a> Inst<'a> {
 
     pub fn registers(&self) -> impl Iterator<Item = &Register<'a>> {
         self.operands.iter().filter_map(|operand| operand.register.as_ref())
+    }
+
+    /// The operands that are not implicit.
+    pub fn explicit_operands(&self) -> impl Iterator<Item = &Operand<'a>> {
+        self.operands.iter().filter(|it| it.register.is_none_or(|register| !register.implicit))
+    }
+
+    /// Each of its memory operands, with its brackets.
+    pub fn memory_operands(&self) -> Vec<&'a str> {
+        List::split(self.memory).items
+    }
+
+    /// The alignment that its memory operand claims. That is not spelt if it is the `size`.
+    pub fn claimed_alignment(&self, size: u32) -> u32 {
+        if self.memory.is_empty() {
+            return 1;
+        }
+        let spelt = self.memory.split_once(", align ");
+        spelt.and_then(|(_, rest)| numbered(rest, "")).unwrap_or(size)
     }
 
     pub fn is_inline_assembly(&self) -> bool {

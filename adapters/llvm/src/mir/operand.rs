@@ -33,6 +33,10 @@ pub struct Register<'a> {
     pub implicit: bool,
     pub undef: bool,
     pub early_clobber: bool,
+    /// It is `killed` or `dead`: later passes take it that nothing reads its bits afterwards.
+    pub ends: bool,
+    /// Later passes may give it another register.
+    pub renamable: bool,
     /// It reads what an earlier instruction of its bundle writes.
     pub internal: bool,
     /// For a use, the index of the operand that it is tied to.
@@ -55,8 +59,8 @@ impl<'a> Register<'a> {
                 "undef" => register.undef = true,
                 "early-clobber" => register.early_clobber = true,
                 "internal" => register.internal = true,
-                // These are notes for later passes, and change nothing that the instruction does.
-                "dead" | "killed" | "renamable" | "debug-use" => {}
+                "dead" | "killed" => register.ends = true,
+                "renamable" => register.renamable = true,
                 _ => return None,
             }
             text = rest;
@@ -75,6 +79,9 @@ impl<'a> Register<'a> {
         if let Some((rest, part)) = text.split_once('.') {
             register.part = Some(part);
             text = rest;
+        }
+        if text.contains(' ') {
+            return None;
         }
         register.name = text;
         Some(register)

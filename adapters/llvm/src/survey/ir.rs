@@ -66,6 +66,12 @@ impl Ir {
         before_name.split(' ').any(|own| own == word) || self.line_has(signature, word)
     }
 
+    /// The text of the groups of attributes that a function has.
+    pub fn attributes(&self, function: &str) -> impl Iterator<Item = &str> {
+        let signature = self.function(function).lines().next().unwrap_or_default();
+        signature.split(' ').filter_map(|word| Some(self.groups.get(word)?.as_str()))
+    }
+
     /// Whether a group that a line refers to has this attribute.
     fn line_has(&self, line: &str, attribute: &str) -> bool {
         let groups = line.split([' ', ',']).filter_map(|word| self.groups.get(word));

@@ -45,6 +45,8 @@ pub struct Surroundings<'a> {
     /// llc would not say which registers are reserved.
     pub probe_failed: bool,
     reserved: Option<(&'static Tables, Reserved)>,
+    /// llc's flags and the function's attributes, either of which may name features.
+    options: Vec<&'a str>,
     second_returns: SecondReturns,
     /// The head says that some call returns twice, and the IR does not say which.
     any_call_returns_twice: bool,
@@ -80,6 +82,12 @@ impl Survey {
             saves_nothing: has("naked")
                 || frames.conventions_without_saves.iter().any(|it| has(it)),
             probe_failed: reserved[index].is_none(),
+            options: self
+                .flags
+                .iter()
+                .map(String::as_str)
+                .chain(ir.attributes(&document.name))
+                .collect(),
             reserved: reserved[index].clone().map(|reserved| (self.tables, reserved)),
             ..Surroundings::default()
         };
@@ -127,6 +135,11 @@ impl Survey {
 }
 
 impl Surroundings<'_> {
+    /// Whether the function may be compiled with a feature, which is given with its `+`.
+    pub fn has_feature(&self, feature: &str) -> bool {
+        self.options.iter().any(|option| option.contains(feature))
+    }
+
     /// Whether any part of a register is reserved.
     pub fn is_reserved(&self, reg: RegisterId) -> bool {
         !self.reserved_in(reg).is_empty()

@@ -29,8 +29,6 @@ pub struct Form {
     pub effects: bool,
     /// LLVM may rematerialize it, or fold it as a load.
     pub remat: bool,
-    /// Always false: `swaps` lists every commutation.
-    pub commutable: bool,
     /// Every way in which LLVM commutes it. One pair of operands may have several.
     pub swaps: Vec<Swap>,
     /// The explicit operands.
@@ -117,6 +115,10 @@ pub(super) enum SpillSlot {
 }
 
 impl OperandInfo {
+    pub fn is_immediate(&self) -> bool {
+        self.kind == OperandKind::Immediate
+    }
+
     pub fn class(&self) -> Option<RegisterClassId> {
         match self.kind {
             OperandKind::Register(class) => class,
@@ -154,6 +156,12 @@ impl Tables {
     /// another operand are not among them, nor is a move that becomes a plain spill or reload.
     pub fn folds(&self, opcode: &str) -> &[Fold] {
         self.folds.get(opcode).map_or(&[], Vec::as_slice)
+    }
+
+    /// The least alignment at which LLVM folds anything to this memory form, or else 1.
+    pub fn alignment_of_fold_to(&self, opcode: &str) -> u32 {
+        let folds = self.folds.values().flatten().filter(|fold| fold.opcode == opcode);
+        folds.map(|fold| fold.alignment).min().unwrap_or(1)
     }
 
     /// How many bytes an opcode accesses at its address, where the target's assembly names that

@@ -1,36 +1,75 @@
 //! AArch64, little-endian.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use super::meaning::Input::{Source, ZeroImmediate, ZeroRegister};
+use super::meaning::{Above, Constant, Fill, Input, Length, Meaning, Meanings, Transfer};
 use super::target::{
-    CallMask, Identity, Idioms, Pipeline, Registers, SlotAddress, Target, Transfer, architecture,
+    CallMask, Identity, Idioms, Pipeline, Registers, SlotAddress, Target, architecture,
 };
 
 pub struct AArch64;
 
-/// The loads and stores of whole registers. Each is an opcode after `LD` or `ST`.
-const WHOLE_TRANSFERS: &[&str] = &[
-    "RBui",
-    "RHui",
-    "RSui",
-    "RDui",
-    "RQui",
-    "RWui",
-    "RXui",
-    "PWi",
-    "PXi",
-    "1Twov1d",
-    "1Threev1d",
-    "1Fourv1d",
-    "1Twov2d",
-    "1Threev2d",
-    "1Fourv2d",
-    "R_ZXI",
-    "R_ZZXI",
-    "R_ZZZXI",
-    "R_ZZZZXI",
-    "R_PXI",
-    "R_PPXI",
+/// A load or store whose offset counts in its own size, so that it can reach only aligned places.
+const fn scaled(bytes: u32, fill: Fill) -> Meaning {
+    Meaning::Transfer(Transfer { unit: bytes, ..Transfer::of(bytes).aligned().filled(fill) })
+}
+
+const fn unscaled(bytes: u32) -> Meaning {
+    Meaning::Transfer(Transfer::of(bytes))
+}
+
+/// One of SVE's. The model takes a scalable slot, and a vector, to be twice their least length.
+const fn scalable(bytes: u32, least: u32) -> Meaning {
+    let transfer = Transfer { alignment: least, unit: 2 * least, ..Transfer::of(bytes) };
+    Meaning::Transfer(Transfer { footprint: 2 * least, length: Length::Scalable, ..transfer })
+}
+
+const fn copy(inputs: &'static [Input]) -> Meaning {
+    Meaning::Move { inputs, above: Above::AsUsual }
+}
+
+static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| Meanings::new(ROWS));
+
+const ROWS: &[(Meaning, &str)] = &[
+    (scaled(1, Fill::Nothing), "LDRBui STRBui STRBBui"),
+    (scaled(2, Fill::Nothing), "LDRHui STRHui STRHHui"),
+    (scaled(4, Fill::Nothing), "LDRWui STRWui LDRSui STRSui LDPWi STPWi LDPSi STPSi"),
+    (scaled(8, Fill::Nothing), "LDRXui STRXui LDRDui STRDui LDPXi STPXi LDPDi STPDi"),
+    (scaled(16, Fill::Nothing), "LDRQui STRQui LDPQi STPQi"),
+    (scaled(1, Fill::Zeros), "LDRBBui"),
+    (scaled(2, Fill::Zeros), "LDRHHui"),
+    (scaled(1, Fill::Sign), "LDRSBWui LDRSBXui"),
+    (scaled(2, Fill::Sign), "LDRSHWui LDRSHXui"),
+    (scaled(4, Fill::Sign), "LDRSWui"),
+    (unscaled(4), "LDURWi STURWi LDURSi STURSi"),
+    (
+        unscaled(8),
+        "LDURXi STURXi LDURDi STURDi
+         LD1Twov1d ST1Twov1d LD1Threev1d ST1Threev1d LD1Fourv1d ST1Fourv1d",
+    ),
+    (
+        unscaled(16),
+        "LDURQi STURQi LD1Twov2d ST1Twov2d LD1Threev2d ST1Threev2d LD1Fourv2d ST1Fourv2d",
+    ),
+    (scalable(2, 2), "LDR_PXI STR_PXI LDR_PPXI STR_PPXI"),
+    (
+        scalable(32, 16),
+        "LDR_ZXI STR_ZXI LDR_ZZXI STR_ZZXI LDR_ZZZXI STR_ZZZXI LDR_ZZZZXI STR_ZZZZXI
+         LDR_ZZXI_STRIDED_CONTIGUOUS STR_ZZXI_STRIDED_CONTIGUOUS
+         LDR_ZZZZXI_STRIDED_CONTIGUOUS STR_ZZZZXI_STRIDED_CONTIGUOUS",
+    ),
+    (copy(&[Source]), "FMOVHr FMOVSr FMOVDr FMOVWSr FMOVSWr FMOVXDr FMOVDXr"),
+    (copy(&[Source, Source]), "ORRv8i8 ORRv16i8 ORR_ZZZ"),
+    (copy(&[ZeroRegister, Source]), "ORRWrr ORRXrr"),
+    (copy(&[ZeroRegister, Source, ZeroImmediate]), "ORRWrs ORRXrs"),
+    (copy(&[Source, ZeroImmediate, ZeroImmediate]), "ADDWri ADDXri"),
+    (Meaning::Constant(Constant::Signed(32)), "MOVi32imm"),
+    (Meaning::Constant(Constant::Signed(64)), "MOVi64imm"),
+    (Meaning::Constant(Constant::Shifted(32)), "MOVZWi"),
+    (Meaning::Constant(Constant::Shifted(64)), "MOVZXi"),
+    (Meaning::Constant(Constant::Always(0)), "FMOVH0 FMOVS0 FMOVD0"),
 ];
 
 impl Target for AArch64 {
@@ -62,33 +101,28 @@ impl Target for AArch64 {
             frame: &["sp"],
             modes: &["vg", "fpcr"],
             exception: &["x0", "x1"],
+            banks: &["gpr64all", "zpr", "ppr"],
+            narrow_classes: &[],
+            shaped: None,
         }
     }
 
-    fn transfer(&self, opcode: &str) -> Option<Transfer> {
-        match opcode {
-            "STRBBui" | "LDRBBui" | "LDRSBWui" | "LDRSBXui" => Some(Transfer::Low(1)),
-            "STRHHui" | "LDRHHui" | "LDRSHWui" | "LDRSHXui" => Some(Transfer::Low(2)),
-            "LDRSWui" => Some(Transfer::Low(4)),
-            _ => {
-                let shape = opcode.strip_prefix("LD").or(opcode.strip_prefix("ST"))?;
-                if WHOLE_TRANSFERS.contains(&shape) { Some(Transfer::Whole) } else { None }
+    fn unwinder_mask(&self, _triple: &str) -> &'static str {
+        "csr_aarch64_aapcs"
+    }
+
+    fn meanings(&self) -> &'static Meanings {
+        &MEANINGS
+    }
+
+    fn slot_address(&self, following: &[&str]) -> Option<SlotAddress> {
+        match following {
+            [] => Some(SlotAddress { operands: 1, offset: 0, index: None }),
+            [offset] => {
+                Some(SlotAddress { operands: 2, offset: offset.parse().ok()?, index: None })
             }
+            _ => None,
         }
-    }
-
-    /// An offset that follows is not in bytes, so it is left to [`Target::scaled_offset`].
-    fn slot_address(&self, _following: &[&str]) -> Option<SlotAddress> {
-        Some(SlotAddress { operands: 1, offset: 0 })
-    }
-
-    fn scaled_offset(&self, operands: &mut dyn Iterator<Item = &str>) -> u32 {
-        for operand in operands {
-            if let Ok(offset) = operand.parse::<u8>() {
-                return offset.into();
-            }
-        }
-        0
     }
 
     fn idioms(&self) -> &'static Idioms {

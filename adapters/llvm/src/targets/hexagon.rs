@@ -1,13 +1,57 @@
 //! Hexagon, with HVX.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use super::meaning::Input::{Source, ZeroImmediate};
+use super::meaning::{Above, Constant, Fill, Input, Length, Meaning, Meanings, Transfer};
 use super::target::{
-    CallMask, Identity, Idioms, Pipeline, RegisterMove, Registers, SlotAddress, Target, Transfer,
-    architecture,
+    CallMask, Identity, Idioms, Pipeline, Registers, SlotAddress, Target, architecture,
 };
 
 pub struct Hexagon;
+
+/// An access that is not aligned to its size traps.
+const fn scalar(bytes: u32, fill: Fill) -> Meaning {
+    Meaning::Transfer(Transfer::of(bytes).aligned().filled(fill))
+}
+
+/// One that becomes an aligned access if its memory operand or its slot says that it may, and else
+/// an unaligned one. A vector of predicates takes as much room as one of bytes.
+const fn vector(bytes: u32) -> Meaning {
+    Meaning::Transfer(Transfer { footprint: 64, length: Length::Configured, ..Transfer::of(bytes) })
+}
+
+const fn copy(inputs: &'static [Input]) -> Meaning {
+    Meaning::Move { inputs, above: Above::AsUsual }
+}
+
+static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| Meanings::new(ROWS));
+
+const ROWS: &[(Meaning, &str)] = &[
+    (scalar(1, Fill::Nothing), "S2_storerb_io"),
+    (scalar(2, Fill::Nothing), "S2_storerh_io"),
+    (scalar(4, Fill::Nothing), "L2_loadri_io S2_storeri_io LDriw_ctr STriw_ctr"),
+    // The two members of a pair.
+    (Meaning::Transfer(Transfer { alignment: 8, ..Transfer::of(4) }), "L2_loadrd_io S2_storerd_io"),
+    (
+        Meaning::Transfer(Transfer { bytes: 1, ..Transfer::of(4).aligned() }),
+        "LDriw_pred STriw_pred",
+    ),
+    (scalar(1, Fill::Zeros), "L2_loadrub_io"),
+    (scalar(2, Fill::Zeros), "L2_loadruh_io"),
+    (scalar(1, Fill::Sign), "L2_loadrb_io"),
+    (scalar(2, Fill::Sign), "L2_loadrh_io"),
+    (vector(8), "PS_vloadrq_ai PS_vstorerq_ai"),
+    (vector(64), "PS_vloadrv_ai PS_vstorerv_ai PS_vloadrw_ai PS_vstorerw_ai"),
+    (copy(&[Source]), "A2_tfr A2_tfrp V6_vassign"),
+    (copy(&[Source, ZeroImmediate]), "A2_addi"),
+    (copy(&[Source, Source]), "C2_or"),
+    (Meaning::Combine { high: "isub_hi", low: "isub_lo" }, "A2_combinew"),
+    (Meaning::Combine { high: "vsub_hi", low: "vsub_lo" }, "V6_vcombine"),
+    (Meaning::Constant(Constant::Signed(32)), "A2_tfrsi"),
+    (Meaning::Extension, "A2_sxtb A2_sxth A2_zxtb A2_zxth"),
+];
 
 impl Target for Hexagon {
     fn identity(&self) -> &'static Identity {
@@ -42,6 +86,9 @@ impl Target for Hexagon {
             frame: &["r29", "r30"],
             modes: &["gp", "ugp"],
             exception: &["r0", "r1"],
+            banks: &["intregs", "predregs", "hvxvr", "hvxqr", "ctrregs"],
+            narrow_classes: &[],
+            shaped: None,
         }
     }
 
@@ -51,31 +98,21 @@ impl Target for Hexagon {
         rest.trim_start_matches('r').parse::<u8>().is_ok()
     }
 
-    fn register_move(&self, opcode: &str, immediate: Option<&str>) -> Option<RegisterMove> {
-        match opcode {
-            "A2_tfr" | "A2_tfrp" => Some(RegisterMove::Whole),
-            "A2_addi" if immediate == Some("0") => Some(RegisterMove::Whole),
-            "A2_combinew" => Some(RegisterMove::Combine { high: "isub_hi", low: "isub_lo" }),
-            _ => None,
-        }
+    fn unwinder_mask(&self, _triple: &str) -> &'static str {
+        "hexagoncsr"
     }
 
-    fn transfer(&self, opcode: &str) -> Option<Transfer> {
-        match opcode {
-            "S2_storerb_io" | "L2_loadrb_io" | "L2_loadrub_io" => Some(Transfer::Low(1)),
-            "S2_storerh_io" | "L2_loadrh_io" | "L2_loadruh_io" => Some(Transfer::Low(2)),
-            "S2_storeri_io" | "L2_loadri_io" | "S2_storerd_io" | "L2_loadrd_io" | "STriw_pred"
-            | "LDriw_pred" | "STriw_ctr" | "LDriw_ctr" | "PS_vstorerq_ai" | "PS_vloadrq_ai"
-            | "PS_vstorerv_ai" | "PS_vloadrv_ai" | "PS_vstorerw_ai" | "PS_vloadrw_ai" => {
-                Some(Transfer::Whole)
-            }
-            _ => None,
-        }
+    /// The tables are for vectors of 64 bytes, and the others have 128.
+    fn vector_scale(&self, has_feature: &dyn Fn(&str) -> bool) -> u32 {
+        if has_feature("+hvx-length128b") { 2 } else { 1 }
+    }
+
+    fn meanings(&self) -> &'static Meanings {
+        &MEANINGS
     }
 
     fn slot_address(&self, following: &[&str]) -> Option<SlotAddress> {
-        let offset: u8 = following.first()?.parse().ok()?;
-        Some(SlotAddress { operands: 2, offset: offset.into() })
+        Some(SlotAddress { operands: 2, offset: following.first()?.parse().ok()?, index: None })
     }
 
     fn idioms(&self) -> &'static Idioms {

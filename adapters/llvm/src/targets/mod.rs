@@ -8,8 +8,10 @@ pub mod frames;
 mod hexagon;
 #[cfg(test)]
 mod machine_files;
+pub mod meaning;
 pub mod target;
 mod x86_64;
+mod x86_64_opcodes;
 
 use target::Target;
 

@@ -1,11 +1,12 @@
 //! The questions that this crate asks of a target.
 //!
 //! LLVM's tables give the shape of every opcode, and not its meaning. A target adds the little
-//! meaning that an allocator's work depends on, from the architecture's manual and from the back
-//! end's `storeRegToStackSlot`. A method that has a default may be left out: the default claims
-//! nothing, so what would need the method is not verified.
+//! that an allocator's work depends on, from the architecture's manual. A method that has a default
+//! may be left out: the default claims nothing, so what would need the method is not verified.
 
 use std::borrow::Cow;
+
+use super::meaning::Meanings;
 
 /// One of LLVM's targets. Registers and classes have the names that MIR gives them, without a `$`.
 pub trait Target: Sync {
@@ -29,70 +30,48 @@ pub trait Target: Sync {
         false
     }
 
-    // The instructions that only carry bits.
-
-    /// What an opcode moves, if it only copies registers. `immediate` is its last operand, if that
-    /// is no register. Any opcode that an allocator may fold into a plain spill or reload, or that
-    /// a pass sees through, must have an answer.
-    fn register_move(&self, _opcode: &str, _immediate: Option<&str>) -> Option<RegisterMove> {
-        None
+    /// Whether one instruction can name all these registers.
+    fn can_encode(&self, _registers: &[&str]) -> bool {
+        true
     }
 
-    /// What an opcode moves, if it is a plain spill or reload when its address is a spill slot.
-    fn transfer(&self, opcode: &str) -> Option<Transfer>;
+    /// The mask of the registers that the unwinder restores on the way into a landing pad.
+    fn unwinder_mask(&self, triple: &str) -> &'static str;
 
-    /// Reads the address of a spill slot, given the operands that follow `%stack.N`.
+    /// How many times as long as in the tables a vector of [configured] length is. `has_feature`
+    /// tells whether the function may be compiled with a feature.
+    ///
+    /// [configured]: super::meaning::Length::Configured
+    fn vector_scale(&self, _has_feature: &dyn Fn(&str) -> bool) -> u32 {
+        1
+    }
+
+    // Its instructions.
+
+    fn meanings(&self) -> &'static Meanings;
+
+    /// Reads the address of a spill slot, given the explicit operands that follow `%stack.N`.
     fn slot_address(&self, following: &[&str]) -> Option<SlotAddress>;
 
-    /// For a plain spill or reload with these operands, an offset that is counted in units of the
-    /// access and not in bytes.
-    fn scaled_offset(&self, _operands: &mut dyn Iterator<Item = &str>) -> u32 {
-        0
-    }
-
-    /// For an extending load that is a reload only if it stands for no instruction, the number of
-    /// bytes that it reads.
-    fn extending_load(&self, _opcode: &str) -> Option<u32> {
+    /// The number of operands of the address that takes the place of a register in a fold.
+    fn folded_address(&self) -> Option<usize> {
         None
     }
 
-    // The ways in which a pass may respell an instruction.
-
-    /// The value that an opcode puts in a register, where a pass may get it by another opcode.
-    /// `immediate` is the operand after the def.
-    fn constant(&self, _opcode: &str, _immediate: Option<i64>) -> Option<i64> {
+    /// The operand that names what lies at such an address, if nothing is added to that.
+    fn symbol_at<'a>(&self, _address: &[&'a str]) -> Option<&'a str> {
         None
     }
 
-    /// For a store of an immediate, the opcode that puts the same value in a register.
-    fn stored_constant(&self, _opcode: &str) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether `folded` is `opcode` with one operand in memory.
-    fn folds_to(&self, _opcode: &str, _folded: &str) -> bool {
-        false
-    }
-
-    /// The address that takes the place of a register when a load is folded into an instruction.
-    fn folded_address(&self) -> Option<AddressShape> {
-        None
-    }
-
-    /// Whether an opcode that starts with an address, and that stores, stores somewhere else.
-    fn stores_elsewhere(&self, _opcode: &str) -> bool {
-        false
-    }
-
-    /// The immediate that makes an opcode do the same once its two inputs have traded places.
-    fn commuted_immediate(&self, _opcode: &str, _immediate: u8) -> Option<u8> {
+    /// A fold that changes an opcode's last immediate, and so is not in the tables.
+    fn lane_fold(&self, _opcode: &str, _immediate: i64) -> Option<LaneFold> {
         None
     }
 
     /// The opcodes that do with a register and the immediate 0 what this one does with the same
     /// register twice.
-    fn comparisons_with_zero(&self, _opcode: &str) -> Vec<String> {
-        Vec::new()
+    fn comparisons_with_zero(&self, _opcode: &str) -> &'static [&'static str] {
+        &[]
     }
 
     // How a generated case is written as MIR.
@@ -150,24 +129,14 @@ pub struct Registers {
     pub modes: &'static [&'static str],
     /// Those that the unwinder sets on the way into a landing pad.
     pub exception: &'static [&'static str],
-}
-
-/// What an instruction that only copies registers does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RegisterMove {
-    /// It copies its one input.
-    Whole,
-    /// It makes a pair of its two inputs, the high one first. These are their sub-register indices.
-    Combine { high: &'static str, low: &'static str },
-}
-
-/// How much a spill or a reload carries between registers and a stack slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transfer {
-    /// All of its register operands.
-    Whole,
-    /// Only this many low bytes.
-    Low(u32),
+    /// For each *bank* of like registers, a class that has all their roots. The first has the
+    /// general registers, and the others may not exist on every processor.
+    pub banks: &'static [&'static str],
+    /// The classes whose values have fewer bytes than the tables say, with that number.
+    pub narrow_classes: &'static [(&'static str, u32)],
+    /// The class of the registers that have one shape throughout a function. An instruction that
+    /// defines one has the shape as its first two inputs.
+    pub shaped: Option<&'static str>,
 }
 
 /// An address within a spill slot.
@@ -175,17 +144,21 @@ pub enum Transfer {
 pub struct SlotAddress {
     /// The number of operands that it takes, with the slot itself.
     pub operands: usize,
-    /// Its distance in bytes from the start of the slot.
+    /// Its distance from the start of the slot, in the opcode's units.
     pub offset: u32,
+    /// Which of its operands is a register that is added to it, if one is.
+    pub index: Option<usize>,
 }
 
-/// The operands of an address.
-#[derive(Clone, Copy)]
-pub struct AddressShape {
-    /// How many there are.
-    pub operands: usize,
-    /// Which of them may name an entry of the constant pool.
-    pub displacement: usize,
+/// A fold that loads just the one lane of an input that the instruction uses.
+pub struct LaneFold {
+    pub opcode: &'static str,
+    /// The input.
+    pub operand: usize,
+    /// The bytes of the lane.
+    pub lane: std::ops::Range<u32>,
+    /// The immediate afterwards.
+    pub immediate: i64,
 }
 
 /// What the writer of generated cases needs to know. In a line of MIR, `{}` stands for a block.

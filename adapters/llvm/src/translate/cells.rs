@@ -32,6 +32,14 @@ impl Cell {
     }
 }
 
+/// The width of a value of a class.
+pub fn class_bytes(tables: &Tables, class: RegisterClassId) -> u32 {
+    let class = &tables.classes[class];
+    let narrow =
+        tables.target.registers().narrow_classes.iter().find(|(name, _)| *name == class.name);
+    narrow.map_or(class.bytes, |&(_, bytes)| bytes).min(MAX_BYTES)
+}
+
 impl Index<CellId> for Cells<'_> {
     type Output = Cell;
 
@@ -76,8 +84,8 @@ impl<'a> Cells<'a> {
     fn add_register(&mut self, name: &'a str, class_name: &str) -> Result<(), Unsupported> {
         let not_modelled = || Unsupported::Class(class_name.into());
         let class = self.tables.class(class_name).ok_or_else(not_modelled)?;
-        let bytes = self.tables.classes[class].bytes;
-        if bytes > MAX_BYTES {
+        let bytes = class_bytes(self.tables, class);
+        if is_too_wide(self.tables, self.tables.classes[class].members[0]) {
             return Err(not_modelled());
         }
         let cell = self.all.push(Cell { name: name.into(), bytes, class: Some(class) });
@@ -106,10 +114,19 @@ impl<'a> Cells<'a> {
             }
         } else {
             let reg = self.tables.register(register.bare_name()).ok_or_else(unknown)?;
+            if register.part.is_some() || is_too_wide(self.tables, reg) {
+                return Err(unknown());
+            }
             Place::physical(self.tables, reg)
         };
         place.undef = register.undef;
         Ok(place)
+    }
+
+    /// All of each cell that is no spill slot.
+    pub fn virtual_registers(&self) -> Vec<Place> {
+        let cells = self.all.indices().filter(|&cell| !self[cell].is_spill_slot());
+        cells.map(|cell| self.whole(cell)).collect()
     }
 
     /// All of a cell.
@@ -157,4 +174,10 @@ impl<'a> Cells<'a> {
             None => &[],
         }
     }
+}
+
+/// A register that is wider than any operand is known by its first bytes, unless it has parts.
+fn is_too_wide(tables: &Tables, reg: RegisterId) -> bool {
+    let register = &tables.registers[reg];
+    register.bytes > MAX_BYTES && !register.parts.is_empty()
 }

@@ -19,17 +19,22 @@
 //! The work is done in this order:
 //!
 //! 1. [`read`] turns each of the two functions into [steps](step), on [places](place).
-//! 2. [`pair`] finds the ops that are the same, and [`reading`] which operand is which.
-//! 3. [`build`] makes the case, and notes its [`origins`].
-//! 4. [`search`] repeats the last two where the text leaves a choice.
-//! 5. [`explain`] draws a fault of the case on the MIR.
+//! 2. [`audit`] compares all that a case has no place for, and raises [`objections`].
+//! 3. [`pair`] finds the ops that are the same, and [`reading`] which operand is which.
+//! 4. [`build`] makes the case, and notes its [`origins`].
+//! 5. [`search`] repeats the last two where the text leaves a choice.
+//! 6. [`explain`] draws a fault of the case on the MIR.
 //!
-//! Nothing here decides whether the result is right. That is left to the oracles.
+//! Every difference between the two functions ends up in the case, or in an objection. Nothing here
+//! calls a result right. That is left to the oracles.
 
 mod audit;
+mod breach;
 mod build;
 mod cells;
 mod choices;
+#[cfg(test)]
+mod edits;
 mod explain;
 mod objections;
 mod origins;
@@ -51,8 +56,8 @@ use crate::tables::Tables;
 use crate::unsupported::Unsupported;
 pub use audit::Change;
 use explain::MirListing;
-use objections::Objections;
-use read::Remats;
+use objections::{Objections, Violation};
+use read::Rules;
 pub use search::Referee;
 use search::Search;
 
@@ -93,17 +98,33 @@ pub fn translate(
     }
     let has_virtual_registers = old.has_virtual_registers();
     Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
-    let remats = Remats::of_pass_on(&old);
-    let old_body = read::body(tables, &old, remats)?;
-    let new_body = read::body(tables, &new, remats)?;
+    let rules = Rules {
+        repeats_with_inputs: has_virtual_registers,
+        vector_scale: tables.target.vector_scale(&|feature| surroundings.has_feature(feature)),
+    };
+    let old_body = read::body(tables, &old, rules)?;
+    let mut new_body = read::body(tables, &new, rules)?;
+    if let Some(op) = old_body.ops().find(|op| op.strays) {
+        return Err(Unsupported::SlotAddress(op.opcode.into()));
+    }
+    read::settle_repeats(&old_body, &mut new_body);
+
     let mut objections = Objections::default();
     audit::functions(&old_body, &new_body, surroundings, &mut objections);
+    audit::instructions(&old_body, &new_body, &mut objections);
+    let wrong = |violation: Violation| Translation::Violation {
+        rule: violation.breach.rule(),
+        explanation: explain::violation(&violation, pass, before, after),
+    };
     if let Some(violation) = objections.violation {
-        let explanation = explain::violation(&violation, pass, before, after);
-        return Ok(Translation::Violation { rule: violation.breach.rule(), explanation });
+        return Ok(wrong(violation));
     }
-    let search = Search { name: &before.name, before: &old_body, after: &new_body, referee };
+    let search =
+        Search { name: &before.name, before: &old_body, after: &new_body, surroundings, referee };
     let built = search.best()?;
+    if let Some(violation) = built.objections.violation {
+        return Ok(wrong(violation));
+    }
     let listing = MirListing {
         target: tables.target,
         pass: pass.into(),
@@ -116,6 +137,6 @@ pub fn translate(
         allocation: built.allocation,
         unreachable_blocks: old.unreachable_blocks(),
         listing,
-        doubt: objections.doubt,
+        doubt: objections.doubt.or(built.objections.doubt),
     })))
 }

@@ -60,8 +60,6 @@ pub struct Partnership {
     pub candidates: usize,
     /// The number of ways to read it as its partner.
     pub readings: usize,
-    /// The way that was taken is right only for some immediates.
-    pub doubtful: bool,
 }
 
 /// Some bytes of the frame, up to the next area.

@@ -65,7 +65,7 @@ fn pair_block<'s, 'a>(
         };
         let count = candidates.len();
         let Some(chosen) = candidates.into_iter().nth(partners.get(new.op.id())) else {
-            allow_unpaired(before, new.op, free)?;
+            allow_unpaired(before, new.op, old_ops.split_at(old_ops.len() - free.len()))?;
             continue;
         };
         pairs.push(Pair {
@@ -132,44 +132,45 @@ fn candidates_by_shape<'a>(
     candidates
 }
 
-/// Decides what it means that `new` has no partner. If the pass may have done something that is
-/// right and that the model does not know of, the function is unsupported. Otherwise the op's
-/// results stand for nothing, and to read one is a fault.
-fn allow_unpaired(before: &Body, new: &Op, free: &[Indexed]) -> Result<(), Unsupported> {
+/// Decides what it means that `new` has no partner. `passed` and `free` are the ops of its block from
+/// before the pass. If the pass may have done something that is right and that the model does not
+/// know of, the function is unsupported. Otherwise the op's results stand for nothing.
+fn allow_unpaired(
+    before: &Body,
+    new: &Op,
+    (passed, free): (&[Indexed], &[Indexed]),
+) -> Result<(), Unsupported> {
+    let tables = before.tables;
     if new.tag.is_some()
         && let Some(Indexed { op: old, .. }) = free.iter().find(|old| old.op.tag == new.tag)
     {
-        // The same opcode with another immediate is another instruction, unless it commutes.
-        let is_plainly_different = old.opcode == new.opcode
-            && old.operands.len() == new.operands.len()
-            && !old.form.commutable;
-        if is_plainly_different {
+        // LLVM folds by the tables, so what they do not list does something else.
+        let is_fold = new.strays || (new.folded_slot().is_some() && old.folded_slot().is_none());
+        let has_other_literal =
+            old.opcode == new.opcode && old.operands.len() == new.operands.len();
+        if is_fold || has_other_literal || tables.target.meanings().differ(old.opcode, new.opcode) {
             return Ok(());
         }
         return Err(Unsupported::Rewritten { before: old.opcode.into(), after: new.opcode.into() });
     }
-    if new.kind == OpKind::Effect
-        || is_moved_or_repeated(before, new)
-        || is_unknown_fold(before.tables, new)
-    {
-        return Err(Unsupported::Added(new.opcode.into()));
-    }
-    Ok(())
-}
 
-/// Whether an op that reads no memory stands elsewhere in the function from before.
-fn is_moved_or_repeated(before: &Body, new: &Op) -> bool {
+    // It may have been moved or repeated.
     let is_twin = |old: &Op| {
         old.tag == new.tag && old.opcode == new.opcode && all_match(&old.operands, &new.operands)
     };
-    !new.form.load && before.ops().any(is_twin)
+    let may_be_right = if new.kind == OpKind::Effect || new.loads(tables) {
+        let twin = passed.iter().rposition(|old| is_twin(old.op));
+        twin.is_some_and(|twin| !passed[twin + 1..].iter().any(|old| conflict(old.op, new)))
+    } else {
+        before.ops().any(is_twin)
+    };
+    if may_be_right { Err(Unsupported::Added(new.opcode.into())) } else { Ok(()) }
 }
 
-/// Whether an op looks like the result of folding memory into another op.
-fn is_unknown_fold(tables: &Tables, new: &Op) -> bool {
-    let has_new_address = new.tag.is_none() && new.address(tables).is_some();
-    let is_reload = tables.target.extending_load(new.opcode).is_some();
-    (has_new_address || new.folded_slot().is_some()) && !is_reload
+/// Whether the order of two ops may matter to memory, or to anything else but registers.
+fn conflict(a: &Op, b: &Op) -> bool {
+    let has_effect = |op: &Op| op.kind == OpKind::Effect;
+    (has_effect(a) && (has_effect(b) || b.form.load)) || (has_effect(b) && a.form.load)
 }
 
 #[cfg(test)]
@@ -234,14 +235,13 @@ mod tests {
     }
 
     #[test]
-    fn a_rewrite_a_new_effect_and_a_change_of_order_are_unsupported() {
+    fn a_rewrite_and_a_change_of_order_are_unsupported() {
         let before = Sample::new("x86-64", &[ADD, SUB]);
         let refusal = |after: &[_]| paired(&before, &before.after(after)).unwrap_err();
         assert_eq!(
             refusal(&[(SUB, Some(0))]),
             Unsupported::Rewritten { before: "ADD32rr".into(), after: "SUB32rr".into() }
         );
-        assert_eq!(refusal(&[("MFENCE", None)]), Unsupported::Added("MFENCE".into()));
         assert_eq!(
             refusal(&[(SUB, Some(1)), (ADD, Some(0))]),
             Unsupported::Added("ADD32rr".into())

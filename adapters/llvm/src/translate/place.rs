@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::tables::{Ranges, RegisterId, Tables};
 
-/// The width of the widest operand.
+/// The width of the widest operand. A register that is wider, and that is only ever moved whole, is
+/// known by its first bytes.
 pub const MAX_BYTES: u32 = 256;
 
 index_vec::define_index_type! {
@@ -14,7 +15,7 @@ index_vec::define_index_type! {
 }
 
 /// What holds the bytes of a place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
     Cell(CellId),
     Physical(RegisterId),
@@ -75,7 +76,7 @@ impl Place {
     /// The whole of a physical register.
     pub fn physical(tables: &Tables, reg: RegisterId) -> Self {
         let register = &tables.registers[reg];
-        let mut place = Self::new(Storage::Physical(reg), 0..register.bytes);
+        let mut place = Self::new(Storage::Physical(reg), 0..register.bytes.min(MAX_BYTES));
         place.members = register.members.len();
         place
     }
@@ -105,6 +106,12 @@ impl Place {
     /// Whether it is the register that always reads as zero.
     pub fn is_zero(&self, tables: &Tables) -> bool {
         self.register().is_some_and(|reg| tables.is_zero(reg))
+    }
+
+    /// Whether it is that register, or a tuple with that among its members.
+    pub fn holds_zero_register(&self, tables: &Tables) -> bool {
+        let Some(reg) = self.register() else { return false };
+        tables.is_zero(reg) || tables.registers[reg].members.iter().any(|&it| tables.is_zero(it))
     }
 
     /// Whether two places start at the same byte of the same storage. Their widths may differ.

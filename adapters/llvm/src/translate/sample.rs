@@ -1,6 +1,6 @@
 //! Functions of one block, for the tests of the translation.
 
-use super::read::{self, Remats};
+use super::read::{self, Rules};
 use super::step::Body;
 use crate::mir::{Document, Function, Module};
 use crate::tables::Tables;
@@ -8,6 +8,7 @@ use crate::unsupported::Unsupported;
 
 /// Each sample has one spill slot, of 16 bytes.
 const HEAD: &str = "name: f\nstack:\n  - { id: 0, type: spill-slot, size: 16 }\nbody: |\n  bb.0:\n";
+pub const RULES: Rules = Rules { repeats_with_inputs: true, vector_scale: 1 };
 const INDENTATION: &str = "    ";
 
 pub struct Sample {
@@ -54,6 +55,6 @@ impl Sample {
     }
 
     pub fn read<'a>(&self, function: &'a Function<'a>) -> Result<Body<'a>, Unsupported> {
-        read::body(self.tables, function, Remats::All)
+        read::body(self.tables, function, RULES)
     }
 }

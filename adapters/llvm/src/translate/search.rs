@@ -8,11 +8,13 @@ use std::collections::VecDeque;
 
 use regproof_ir::{Allocation, Case, Site};
 
+use super::audit;
 use super::build::{Built, build};
 use super::choices::Choices;
 use super::origins::Partnership;
 use super::pair::pair;
 use super::step::Body;
+use crate::survey::Surroundings;
 use crate::unsupported::Unsupported;
 
 /// How many pairings after the first are tried.
@@ -27,6 +29,7 @@ pub struct Search<'s, 'a> {
     pub name: &'s str,
     pub before: &'s Body<'a>,
     pub after: &'s Body<'a>,
+    pub surroundings: &'s Surroundings<'s>,
     pub referee: Referee,
 }
 
@@ -40,8 +43,8 @@ struct Guess {
 impl Search<'_, '_> {
     pub fn best(&self) -> Result<Built, Unsupported> {
         let first = self.best_readings(&Choices::default())?;
-        if first.fault.is_none() {
-            return without_doubt(first.built);
+        if first.may_be_right() {
+            return Ok(first.built);
         }
 
         // An op that has lost its tag may stand for a later op than the first that it looks like,
@@ -52,8 +55,8 @@ impl Search<'_, '_> {
         while let Some(partners) = queue.pop_front() {
             // Passing over a candidate mostly leaves a later op with none.
             let Ok(guess) = self.best_readings(&partners) else { continue };
-            if guess.fault.is_none() {
-                return without_doubt(guess.built);
+            if guess.may_be_right() {
+                return Ok(guess.built);
             }
             tried += 1;
             if tried == MAX_PAIRINGS {
@@ -67,31 +70,29 @@ impl Search<'_, '_> {
     /// The best guess with one pairing. An op's reads are right or wrong whatever any other op
     /// reads, so each op that fails is given its other readings in turn, and none is gone back to.
     fn best_readings(&self, partners: &Choices) -> Result<Guess, Unsupported> {
-        let pairs = pair(self.before, self.after, partners)?;
+        let Self { name, before, after, surroundings, .. } = *self;
+        let pairs = pair(before, after, partners)?;
         let guess_with = |readings: &Choices| {
-            build(self.name, self.before, self.after, &pairs, readings)
+            build(name, surroundings, before, after, &pairs, readings)
                 .map(|built| self.judge(built))
         };
         let mut readings = Choices::default();
-        loop {
-            let guess = guess_with(&readings)?;
-            let Some(failing) = guess.failing_pair() else { return Ok(guess) };
-            if failing.readings == 1 {
-                return Ok(guess);
-            }
-            let next = readings.get(failing.op) + 1;
-            if next == failing.readings {
-                // It is wrong in every reading, and its fault is easiest to follow in the first.
-                readings.set(failing.op, 0);
-                return guess_with(&readings);
-            }
+        let mut guess = guess_with(&readings)?;
+        while let Some(failing) = guess.failing_pair().filter(|pair| pair.readings > 1) {
+            // If it is wrong in every reading, its fault is easiest to follow in the first.
+            let next = (readings.get(failing.op) + 1) % failing.readings;
             readings.set(failing.op, next);
+            guess = guess_with(&readings)?;
+            if next == 0 {
+                break;
+            }
         }
+        audit::pairs(before, after, surroundings, &pairs, &readings, &mut guess.built.objections);
+        Ok(guess)
     }
 
     fn judge(&self, built: Built) -> Guess {
-        let is_open =
-            |pair: &Partnership| pair.candidates > 1 || pair.readings > 1 || pair.doubtful;
+        let is_open = |pair: &Partnership| pair.candidates > 1 || pair.readings > 1;
         let mut fault = None;
         if built.origins.partnerships().any(is_open) {
             fault = (self.referee)(&built.case, &built.allocation);
@@ -101,6 +102,10 @@ impl Search<'_, '_> {
 }
 
 impl Guess {
+    fn may_be_right(&self) -> bool {
+        self.fault.is_none() && self.built.objections.violation.is_none()
+    }
+
     /// The pair of ops that has the operand at fault.
     fn failing_pair(&self) -> Option<Partnership> {
         let Site::Operand(inst, _) = self.fault? else { return None };
@@ -125,16 +130,6 @@ impl Guess {
     }
 }
 
-/// A case that has no fault proves nothing if it rests on a doubtful reading.
-fn without_doubt(built: Built) -> Result<Built, Unsupported> {
-    for (inst, origin) in built.origins.insts.iter_enumerated() {
-        if origin.partnership.is_some_and(|pair| pair.doubtful) {
-            return Err(Unsupported::Commuted(built.case.function.insts[inst].opcode.to_string()));
-        }
-    }
-    Ok(built)
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::sample::Sample;
@@ -143,7 +138,9 @@ mod tests {
     fn search(before: &Sample, after: &Sample, referee: Referee) -> Result<Built, Unsupported> {
         let old = before.parse();
         let new = after.parse();
-        Search { name: "f", before: &before.read(&old)?, after: &after.read(&new)?, referee }.best()
+        let before = &before.read(&old)?;
+        let after = &after.read(&new)?;
+        Search { name: "f", before, after, surroundings: &Surroundings::default(), referee }.best()
     }
 
     /// Faults the `TEST32rr`, whichever reading it has been given.
@@ -160,7 +157,7 @@ mod tests {
 
     #[test]
     fn an_op_that_has_lost_its_tag_gets_the_partner_that_has_no_fault() {
-        let lines = ["CMP32ri $eax, 1, implicit $rbx", "CMP32ri $ecx, 1"];
+        let lines = ["CMP32ri $eax, 1, implicit undef $rbx", "CMP32ri $ecx, 1"];
         let before = Sample::new("x86-64", &lines);
         let after = before.after(&[("CMP32ri $ecx, 1", None)]);
         let trusting = search(&before, &after, |_, _| None).unwrap();
@@ -181,18 +178,5 @@ mod tests {
         let after = before.after(&[("TEST32rr $ecx, $eax", Some(0))]);
         let built = search(&before, &after, never_satisfied).unwrap();
         assert_eq!(first_operand(&before, &built), "$eax");
-    }
-
-    #[test]
-    fn a_case_that_is_right_only_in_a_doubtful_reading_is_unsupported() {
-        // A register that stays put is named as it is, and one that moves gets a value.
-        let faults_a_moved_input = |case: &Case, _: &Allocation| {
-            let inst = case.function.insts.position(|inst| inst.opcode == "VCMPPSrri")?;
-            case.function.insts[inst].operands[1].value().map(|_| Site::Operand(inst, 1))
-        };
-        let before = Sample::new("x86-64", &["$xmm0 = VCMPPSrri $xmm1, $xmm2, 1"]);
-        let after = before.after(&[("$xmm0 = VCMPPSrri $xmm2, $xmm1, 1", Some(0))]);
-        let refusal = search(&before, &after, faults_a_moved_input).err();
-        assert_eq!(refusal, Some(Unsupported::Commuted("VCMPPSrri".into())));
     }
 }

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::cells::Cells;
 use super::place::Place;
-use crate::mir::{Function, Span, Tag};
+use crate::mir::{Function, Inst, Span, Tag};
 use crate::tables::{Form, RegisterClassId, RegisterId, Tables};
+use crate::targets::meaning::{Above, Meaning};
 
 /// The body of a function, from before or after a pass.
 pub struct Body<'a> {
@@ -17,20 +18,29 @@ pub struct Body<'a> {
     pub cells: Cells<'a>,
     /// The steps of each of the function's blocks.
     pub blocks: Vec<Vec<Step<'a>>>,
+    /// The `PHI`s with which each starts.
+    pub phis: Vec<Vec<Phi>>,
+}
+
+pub struct Phi {
+    pub to: Place,
+    /// The position of each predecessor, and the place whose value comes from there.
+    pub incoming: Vec<(usize, Place)>,
 }
 
 /// What one instruction, or one bundle, does.
 pub enum Step<'a> {
-    Moves(ParallelMoves),
+    Moves(ParallelMoves<'a>),
     Op(Op<'a>),
 }
 
 /// Copies, spills and reloads that are all done at once. They need no partner.
-pub struct ParallelMoves {
+pub struct ParallelMoves<'a> {
     pub moves: SmallVec<[Move; 1]>,
-    /// As [`Op::forgets`].
-    pub forgets: Vec<RegisterId>,
-    pub span: Span,
+    /// The physical registers that it is said to write, and leaves as they are.
+    pub keeps: SmallVec<[RegisterId; 1]>,
+    /// The instruction, with all that it says of its registers.
+    pub op: Op<'a>,
 }
 
 pub struct Move {
@@ -45,8 +55,10 @@ pub enum MoveKind {
     /// One of LLVM's generic instructions, such as `COPY`. It becomes no code if its two ends are
     /// given one register, so it can't be relied on to zero anything.
     Generic,
-    /// An instruction of the machine, which zeroes what any write to its destination does.
+    /// It is sure to zero what any write to its destination does.
     Machine,
+    /// An instruction of the machine that does not.
+    Narrow,
 }
 
 /// An *op*: an instruction that does more than move bits.
@@ -60,13 +72,25 @@ pub struct Op<'a> {
     pub implicit: Vec<Access>,
     /// The call mask.
     pub mask: Option<&'a str>,
-    /// The physical registers that it is said to define, though it writes only parts of them. What
-    /// they held before is dead.
-    pub forgets: Vec<RegisterId>,
     /// The positions of the blocks that it may branch to.
     pub targets: Vec<usize>,
+    /// It has just the explicit operands that its opcode takes, and no symbol.
+    pub fits_form: bool,
+    /// It has an address that starts at a spill slot and need not lie within it.
+    pub strays: bool,
+    pub stride: Option<Box<Stride>>,
     pub tag: Option<Tag>,
+    /// Its text: one instruction, or those of a bundle.
+    pub insts: &'a [Inst<'a>],
     pub span: Span,
+}
+
+/// The register that tells how far apart the rows of a matrix are in a spill slot.
+#[derive(Clone)]
+pub struct Stride {
+    pub register: Access,
+    /// What it must hold.
+    pub bytes: u32,
 }
 
 /// Names an op of one function, by the start of its text. Later ops have greater ids.
@@ -99,6 +123,9 @@ pub struct Access {
     pub early_clobber: bool,
     /// For a use, the index among the explicit operands of the def that it is tied to.
     pub tied: Option<usize>,
+    /// It is `killed` or `dead`.
+    pub ends: bool,
+    pub renamable: bool,
     /// What the instruction's encoding allows.
     pub class: Option<RegisterClassId>,
     /// It is in a spill slot, and as wide as whatever it stands for.
@@ -113,13 +140,47 @@ impl<'a> Body<'a> {
     pub fn ops(&self) -> impl Iterator<Item = &Op<'a>> {
         self.blocks.iter().flatten().filter_map(Step::op)
     }
+
+    /// The instruction of every step.
+    pub fn instructions(&self) -> impl Iterator<Item = &Op<'a>> {
+        self.blocks.iter().flatten().map(Step::instruction)
+    }
+
+    /// What the `PHI`s of a block do on the edge from a predecessor. Both are given by position.
+    pub fn phi_moves(&self, pred: usize, block: usize) -> Vec<Move> {
+        let mut moves = Vec::new();
+        for Phi { to, incoming } in &self.phis[block] {
+            moves.push(match incoming.iter().find(|(from, _)| *from == pred) {
+                Some((_, from)) => Move::new(to.clone(), from.clone(), MoveKind::Generic),
+                None => Move::undefining(to.clone()),
+            });
+        }
+        moves
+    }
+}
+
+impl ParallelMoves<'_> {
+    /// The places of [`Self::keeps`].
+    pub fn kept(&self, tables: &Tables) -> impl Iterator<Item = Place> {
+        self.keeps.iter().map(|&reg| Place::physical(tables, reg))
+    }
+}
+
+impl MoveKind {
+    pub fn of(above: Above) -> Self {
+        match above {
+            Above::AsUsual => Self::Machine,
+            Above::Unwritten => Self::Narrow,
+        }
+    }
 }
 
 impl<'a> Step<'a> {
-    pub fn span(&self) -> Span {
+    /// Its instruction as an op, even if that only carries bits.
+    pub fn instruction(&self) -> &Op<'a> {
         match self {
-            Step::Moves(moves) => moves.span.clone(),
-            Step::Op(op) => op.span.clone(),
+            Step::Moves(moves) => &moves.op,
+            Step::Op(op) => op,
         }
     }
 
@@ -157,16 +218,65 @@ impl Op<'_> {
         OpId(self.span.start)
     }
 
-    pub fn explicit_accesses(&self) -> impl Iterator<Item = &Access> {
+    pub fn explicit_accesses(&self) -> impl Iterator<Item = &Access> + Clone {
         self.operands.iter().filter_map(Operand::access)
     }
 
     /// The explicit register operands, and then the implicit ones that are no markers.
-    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> + Clone {
         self.explicit_accesses().chain(self.implicit.iter().filter(|access| !access.marker))
     }
 
-    pub fn defs(&self) -> impl Iterator<Item = &Access> {
+    /// Every register operand, markers too.
+    pub fn mentions(&self) -> impl Iterator<Item = &Access> {
+        let stride = self.stride.iter().map(|stride| &stride.register);
+        self.explicit_accesses().chain(&self.implicit).chain(stride)
+    }
+
+    /// The places in virtual registers that it writes, and of which it says that nothing reads them.
+    pub fn dead_cells(&self) -> impl Iterator<Item = &Place> {
+        let lives = |place: &Place| {
+            self.mentions().any(|it| it.def && !it.ends && it.place.storage == place.storage)
+        };
+        let dead = self.explicit_accesses().filter(|it| it.def && it.ends && !it.folded);
+        dead.map(|def| &def.place).filter(move |place| place.cell().is_some() && !lives(place))
+    }
+
+    /// Whether it has a tied use that is not in the virtual register of its def.
+    pub fn has_open_tie(&self) -> bool {
+        self.accesses().any(|input| {
+            let def = input.tied.and_then(|def| self.operands.get(def)?.access());
+            def.is_some_and(|def| def.place.cell().is_some() && !def.place.coincides(&input.place))
+        })
+    }
+
+    /// Its implicit operand that is `old`, which has this index among those of its partner.
+    pub fn implicit_for(&self, old: &Access, index: usize) -> Option<&Access> {
+        if old.tied.is_some() {
+            return self.implicit.iter().find(|new| new.tied == old.tied);
+        }
+        self.implicit.get(index).filter(|new| new.def == old.def)
+    }
+
+    pub fn is_stack_map(&self) -> bool {
+        matches!(self.opcode, "STACKMAP" | "PATCHPOINT" | "STATEPOINT")
+    }
+
+    /// Whether it reads memory, in a spill slot or elsewhere.
+    pub fn loads(&self, tables: &Tables) -> bool {
+        self.form.load && tables.target.meanings().of(self.opcode) != Some(Meaning::Repeatable)
+    }
+
+    /// Whether it fits its form, and each of its physical registers is in the class for it.
+    pub fn is_encodable(&self, tables: &Tables) -> bool {
+        let is_in_class = |access: &Access| match (access.class, access.place.register()) {
+            (Some(class), Some(reg)) => tables.classes[class].members.contains(&reg),
+            (None, _) | (_, None) => true,
+        };
+        self.fits_form && !self.strays && self.mentions().all(is_in_class)
+    }
+
+    pub fn defs(&self) -> impl Iterator<Item = &Access> + Clone {
         self.accesses().filter(|access| access.def)
     }
 
@@ -187,9 +297,9 @@ impl Op<'_> {
     /// Which of its operands are an address that a folded load may have given it, if it has one
     /// that is no spill slot.
     pub fn address(&self, tables: &Tables) -> Option<Range<usize>> {
-        let shape = tables.target.folded_address()?;
+        let length = tables.target.folded_address()?;
         let start = self.form.operands.iter().position(|info| info.address)?;
-        let end = start + shape.operands;
+        let end = start + length;
         if self.folded_slot().is_some() || end > self.operands.len() {
             return None;
         }
@@ -236,6 +346,8 @@ impl Access {
             def: false,
             early_clobber: false,
             tied: None,
+            ends: false,
+            renamable: false,
             class: None,
             folded: false,
             marker: false,
@@ -243,8 +355,8 @@ impl Access {
         }
     }
 
-    /// A write with no constraints.
-    pub fn write(place: Place, span: Span) -> Self {
-        Self { def: true, ..Self::read(place, span) }
+    /// Whether an implicit operand is a register that the hardware uses whatever the text says.
+    pub fn is_inherent(&self) -> bool {
+        self.tied.is_none() && self.place.register().is_some()
     }
 }

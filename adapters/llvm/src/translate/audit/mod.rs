@@ -4,11 +4,16 @@
 //! the [`frame`] and the [`constants`] stay as they were, but for what a pass may add. Spill
 //! [`slots`] fit their accesses, and [`reserved`] and [`unsaved`] registers are left alone.
 
+mod banks;
 mod change;
 mod constants;
 mod frame;
 mod head;
+mod layout;
+mod memory;
+mod pairs;
 mod reserved;
+mod shapes;
 mod slots;
 #[cfg(test)]
 mod trial;
@@ -21,6 +26,7 @@ use crate::mir::{Head, Span};
 use crate::survey::Surroundings;
 use crate::unsupported::Unsupported;
 pub use change::Change;
+pub use pairs::audit as pairs;
 
 /// Audits what does not depend on how the ops are paired.
 pub fn functions(
@@ -41,6 +47,14 @@ pub fn functions(
     slots::audit(&audit, objections);
     reserved::audit(&audit, objections);
     unsaved::audit(&audit, objections);
+}
+
+/// Audits the instructions, as far as that does not depend on how they are paired.
+pub fn instructions(before: &Body, after: &Body, objections: &mut Objections) {
+    layout::audit(before, after, objections);
+    banks::audit(before, after, objections);
+    memory::audit_offsets(after, objections);
+    memory::audit_arguments(before, after, objections);
 }
 
 /// A function from before and after a pass.

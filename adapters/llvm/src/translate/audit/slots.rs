@@ -128,7 +128,7 @@ impl Room {
             match step {
                 Step::Moves(all) => {
                     for place in all.moves.iter().flat_map(|one| one.from.iter().chain([&one.to])) {
-                        check(place, &all.span);
+                        check(place, &all.op.span);
                     }
                 }
                 Step::Op(op) => {

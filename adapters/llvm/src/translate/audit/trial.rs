@@ -5,7 +5,8 @@ use crate::mir::{Document, Frame, Function};
 use crate::survey::Surroundings;
 use crate::tables::Tables;
 use crate::translate::objections::Objections;
-use crate::translate::read::{self, Remats};
+use crate::translate::read;
+use crate::translate::sample::RULES;
 use crate::unsupported::Unsupported;
 
 pub const TARGETS: [&str; 3] = ["x86-64", "aarch64", "hexagon"];
@@ -74,7 +75,7 @@ impl Trial {
             documents.each_ref().map(|it| Function::parse(self.tables.target, it).unwrap());
         let has_virtual_registers = old.has_virtual_registers();
         Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
-        let [old, new] = [&old, &new].map(|it| read::body(self.tables, it, Remats::All).unwrap());
+        let [old, new] = [&old, &new].map(|it| read::body(self.tables, it, RULES).unwrap());
         let mut objections = Objections::default();
         super::functions(&old, &new, &self.surroundings, &mut objections);
         match (objections.violation, objections.doubt) {

@@ -22,7 +22,7 @@ pub fn of<'s>(tables: &Tables, step: &'s Step) -> SmallVec<[Write<'s>; 2]> {
         Step::Moves(all) => {
             // One of LLVM's own instructions that leaves its result undefined is no code.
             for one in all.moves.iter().filter(|one| !is_no_code(one)) {
-                writes.push(Write { place: &one.to, by: Some(one), span: &all.span });
+                writes.push(Write { place: &one.to, by: Some(one), span: &all.op.span });
             }
         }
         Step::Op(op) => {

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 use regproof_ir::{
-    Allocation, Case, Edge, Edit, EditId, Form, Function, Inst, InstId, Location, Move, Point,
-    Remat, Site, Value,
+    Allocation, Case, Edge, Edit, EditId, Form, Function, Inst, InstId, Location, Move, Operand,
+    Point, Remat, Site, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::clean::Clean;
 use super::machine::MachineBuilder;
 use crate::tables::Tables;
+use crate::translate::objections::Objections;
 use crate::translate::origins::{Area, Origin, Origins, Spans};
 use crate::translate::place::{CellId, Layout};
 use crate::translate::step::{Body, Op, OpId, OpKind};
@@ -29,6 +29,7 @@ pub struct Built {
     pub case: Case,
     pub allocation: Allocation,
     pub origins: Origins,
+    pub objections: Objections,
 }
 
 /// A block of the case, which starts where the one before it ends.
@@ -51,8 +52,6 @@ pub struct Draft<'s, 'a> {
     pub tables: &'static Tables,
     pub before: &'s Body<'a>,
     pub after: &'s Body<'a>,
-    /// Which virtual registers from before the pass are clean.
-    pub clean: Clean<'s, 'a>,
     /// The pass leaves virtual registers, which no constraint can be held against.
     pub leaves_virtual_registers: bool,
     /// The rematerializable ops from before the pass.
@@ -60,12 +59,15 @@ pub struct Draft<'s, 'a> {
 
     pub machine: MachineBuilder,
     pub origins: Origins,
+    pub objections: Objections,
     /// The text that what is added next comes from.
     pub current: Spans,
     /// Where in the frame each cell from after the pass is.
     pub offsets: IndexVec<CellId, u32>,
     /// The instruction that each of the `remat_originals` has become, once it has been added.
     pub original_insts: FxHashMap<OpId, InstId>,
+    /// The value for the latest result of each of those that is a load with inputs.
+    pub loaded: FxHashMap<OpId, Value>,
     /// A number for each constant that is known only by its spelling.
     pub symbols: FxHashMap<String, i64>,
 
@@ -89,7 +91,6 @@ impl<'s, 'a> Draft<'s, 'a> {
             tables: before.tables,
             before,
             after,
-            clean: Clean::of(before),
             leaves_virtual_registers: after.cells.all.iter().any(|cell| !cell.is_spill_slot()),
             remat_originals: before.ops().filter(|op| op.kind == OpKind::Remat).collect(),
             machine: MachineBuilder::new(before.tables),
@@ -97,6 +98,8 @@ impl<'s, 'a> Draft<'s, 'a> {
             current: Spans::default(),
             offsets: IndexVec::new(),
             original_insts: FxHashMap::default(),
+            loaded: FxHashMap::default(),
+            objections: Objections::default(),
             symbols: FxHashMap::default(),
             function: Function::default(),
             allocation: Allocation::default(),
@@ -141,6 +144,12 @@ impl<'s, 'a> Draft<'s, 'a> {
         let id = self.add(inst, Form::AsWritten, locations);
         self.origins.insts[id].after = Some(self.current.after.clone());
         id
+    }
+
+    /// Adds an instruction that neither function has, and that only reads a value from a place. It
+    /// puts a question to the oracles: does the place hold the value here?
+    pub fn add_witness(&mut self, name: &str, operand: Operand, from: Location) {
+        self.add_kept(Inst::new(name, vec![operand]), smallvec![from]);
     }
 
     /// Adds an instruction that only the function from before the pass has.
@@ -231,6 +240,11 @@ impl<'s, 'a> Draft<'s, 'a> {
             return Err(Unsupported::Model(self.origins.in_mir_terms(&invalid.defect.to_string())));
         }
         let case = Case::new(Arc::new(machine), function);
-        Ok(Built { case, allocation: self.allocation, origins: self.origins })
+        Ok(Built {
+            case,
+            allocation: self.allocation,
+            origins: self.origins,
+            objections: self.objections,
+        })
     }
 }

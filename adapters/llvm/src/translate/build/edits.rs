@@ -7,12 +7,15 @@ use std::ops::Range;
 use regproof_ir::{Constraint, Location, Operand, Role, Slot};
 
 use super::draft::Draft;
+use super::liveness::Expired;
 use super::machine::Pseudo;
-use super::original::constant;
+use super::original::{constant, whole};
 use crate::tables::RegisterClassId;
+use crate::translate::breach::InstructionBreach;
 use crate::translate::origins::OUTSIDE;
 use crate::translate::place::{Layout, Place, Storage};
-use crate::translate::step::{Move, Op, ParallelMoves};
+use crate::translate::step::{Move, MoveKind, Op, Stride};
+use crate::unsupported::Unsupported;
 
 fn slot(offset: u32, bytes: u32) -> Location {
     Location::Slot(Slot { offset, bytes: bytes as u16 })
@@ -47,7 +50,7 @@ impl Draft<'_, '_> {
     }
 
     /// Some bytes of the frame that nothing has written.
-    fn fresh_slot(&mut self, bytes: u32, name: &str) -> Location {
+    pub fn fresh_slot(&mut self, bytes: u32, name: &str) -> Location {
         slot(self.reserve(bytes, name), bytes)
     }
 
@@ -56,7 +59,7 @@ impl Draft<'_, '_> {
     }
 
     /// Moves bytes from anywhere to anywhere. With no source, it moves rubbish.
-    fn transfer(&mut self, to: Location, from: Option<Location>, bytes: u32) {
+    pub fn transfer(&mut self, to: Location, from: Option<Location>, bytes: u32) {
         let from = from.unwrap_or_else(|| self.pseudo_location(Pseudo::Nothing, bytes));
         if let (Location::Slot(_), Location::Slot(_)) = (to, from) {
             let transit = self.pseudo_location(Pseudo::Transit, bytes);
@@ -67,10 +70,55 @@ impl Draft<'_, '_> {
         }
     }
 
-    fn write(&mut self, to: &Place, from: Option<Location>) {
-        let location = self.location(to);
+    /// Writes a place, and does to the rest of its storage what a write of this kind does.
+    pub fn write(&mut self, to: &Place, from: Option<Location>, kind: MoveKind) {
+        let location = match to.register() {
+            Some(reg) if kind != MoveKind::Machine => {
+                Location::Reg(self.machine.copied_register(reg, to.width()))
+            }
+            Some(_) | None => self.location(to),
+        };
         self.transfer(location, from, to.width());
-        self.finish_write(to);
+        self.finish_write(to, kind);
+    }
+
+    pub fn spoil_expired(&mut self, all: Vec<Expired>) {
+        for Expired { root, bytes } in all {
+            let width = bytes.len() as u32;
+            let location = Location::Reg(self.machine.bytes_of(root, bytes));
+            self.transfer(location, None, width);
+        }
+    }
+
+    /// A later pass may delete a def that is said to be dead.
+    pub fn spoil_dead_cells(&mut self, op: &Op) {
+        for place in op.dead_cells() {
+            let location = self.location(place);
+            self.transfer(location, None, place.width());
+        }
+    }
+
+    /// Puts a zero in the register that always reads as zero.
+    pub fn reset_zero_register(&mut self) {
+        let name = self.tables.target.registers().zero;
+        let Some(reg) = name.and_then(|name| self.tables.register(name)) else { return };
+        let zero = Place::physical(self.tables, reg);
+        let location = self.location(&zero);
+        self.write_constant(location, zero.width(), 0);
+    }
+
+    /// Has the oracles check that the rows of a matrix lie side by side in its slot.
+    pub fn require_stride(&mut self, stride: &Stride) {
+        let place = &stride.register.place;
+        let value = self.new_value(place.layout(), "the length of a row");
+        self.add_deleted(constant(whole(Role::Def, value), stride.bytes.into()));
+        let from =
+            if place.undef { self.undef_location(place.width()) } else { self.location(place) };
+        self.add_witness(
+            "a spill or reload",
+            Operand::new(Role::Use, value, Constraint::Any),
+            from,
+        );
     }
 
     pub fn write_constant(&mut self, to: Location, bytes: u32, value: i64) {
@@ -80,8 +128,13 @@ impl Draft<'_, '_> {
     }
 
     /// Does to the rest of a virtual register what a write to a part of it does.
-    pub fn finish_write(&mut self, to: &Place) {
-        let Some(cell) = to.cell() else { return };
+    pub fn finish_write(&mut self, to: &Place, kind: MoveKind) {
+        let Some(cell) = to.cell() else {
+            if to.holds_zero_register(self.tables) {
+                self.reset_zero_register();
+            }
+            return;
+        };
         let cell = &self.after.cells[cell];
         if cell.is_spill_slot() {
             return;
@@ -96,43 +149,59 @@ impl Draft<'_, '_> {
         }
         for bytes in &to.zeroed {
             let location = self.location(&Place::new(to.storage, bytes.clone()));
-            self.write_constant(location, bytes.len() as u32, 0);
+            if kind == MoveKind::Machine {
+                self.write_constant(location, bytes.len() as u32, 0);
+            } else {
+                self.transfer(location, None, bytes.len() as u32);
+            }
         }
     }
 
-    pub fn added_moves(&mut self, all: &ParallelMoves) {
-        let mut writes = Vec::with_capacity(all.moves.len());
-        for one in &all.moves {
-            let Move { to, from, .. } = one.trimmed();
+    pub fn added_moves(&mut self, moves: &[Move]) {
+        let mut writes = Vec::with_capacity(moves.len());
+        for one in moves {
+            let Move { to, from, kind } = one.trimmed();
             let mut source = from.map(|from| self.location(&from));
             // Edits happen one after another, so each source is put aside before any write.
-            if all.moves.len() > 1 {
+            if moves.len() > 1 && source.is_some() {
                 let aside = self.fresh_slot(to.width(), "a copy");
                 self.transfer(aside, source, to.width());
                 source = Some(aside);
             }
-            writes.push((to, source));
+            writes.push((to, source, kind));
         }
-        for (to, source) in writes {
-            self.write(&to, source);
+        for (to, source, kind) in writes {
+            self.write(&to, source, kind);
         }
     }
 
     /// Adds an op from after the pass that stands for nothing from before it. Its results are
-    /// rubbish, but for the low bytes of an extending load from a spill slot, which are a reload.
+    /// rubbish, and it is objected to, unless it is a reload that extends what it loads.
     pub fn unpaired_op(&mut self, op: &Op) {
         let tables = self.tables;
-        let reloaded = match (op.folded_slot(), tables.target.extending_load(op.opcode)) {
-            (Some(slot), Some(bytes)) => Some(slot.place.slice(0, bytes)),
-            _ => None,
-        };
-        for def in op.defs().filter(|def| !def.place.is_zero(tables)) {
-            if let Some(reloaded) = &reloaded {
-                let from = self.location(reloaded);
-                self.write(&def.place.narrowed(reloaded.width()), Some(from));
-            } else {
-                self.write(&def.place, None);
-            }
+        if let Some(transfer) = tables.target.meanings().transfer(op.opcode)
+            && op.is_encodable(tables)
+            && let [def, slot] = op.explicit_accesses().collect::<Vec<_>>()[..]
+            && def.def
+            && slot.folded
+        {
+            let from = self.location(&slot.place);
+            let to = def.place.narrowed(transfer.bytes);
+            return self.write(&to, Some(from), MoveKind::Narrow);
+        }
+
+        for def in op.defs() {
+            self.write(&def.place, None, MoveKind::Narrow);
+        }
+        let opcode = op.opcode.to_owned();
+        let span = Some(op.span.clone());
+        let has_address = op.form.load || op.form.store || op.form.call;
+        if op.strays {
+            self.objections.violate(InstructionBreach::StrayAddress(opcode), None, span);
+        } else if has_address && !op.operands.is_empty() && op.folded_slot().is_none() {
+            self.objections.violate(InstructionBreach::AddedAccess(opcode), None, span);
+        } else {
+            self.objections.doubt(Unsupported::Added(opcode));
         }
     }
 }

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::tables::{RegisterClassId, RegisterId, Tables};
+use crate::translate::cells::class_bytes;
 use crate::translate::origins::register_name;
 use crate::translate::place::{Layout, MAX_BYTES};
 use crate::unsupported::Unsupported;
@@ -40,6 +41,11 @@ enum View {
         reg: RegisterId,
         bytes: u32,
         rest: Rest,
+    },
+    /// Any other bytes of a root. A write leaves the rest alone.
+    Bytes {
+        root: RegisterId,
+        bytes: Range<u32>,
     },
     Pseudo {
         pseudo: Pseudo,
@@ -96,7 +102,7 @@ impl MachineBuilder {
     /// The low `bytes` of a register, as an instruction reads or writes them. If that is not all of
     /// the register, a write leaves the rest undefined.
     pub fn register(&mut self, reg: RegisterId, bytes: u32) -> Reg {
-        if bytes < self.tables.registers[reg].bytes {
+        if bytes < self.width(reg) {
             return self.view(reg, bytes, Rest::Undefining);
         }
         self.view(reg, bytes, self.hardware_rest(reg))
@@ -110,6 +116,27 @@ impl MachineBuilder {
         self.register(reg, bytes)
     }
 
+    /// Some bytes of a root, which a write changes alone.
+    pub fn bytes_of(&mut self, root: RegisterId, bytes: Range<u32>) -> Reg {
+        if bytes == (0..self.width(root)) {
+            return self.register(root, bytes.end);
+        }
+        let view = View::Bytes { root, bytes: bytes.clone() };
+        if let Some(&known) = self.views.get(&view) {
+            return known;
+        }
+        let of = self.name_of_whole(root, Rest::Preserving);
+        let low = bytes.start * 8;
+        let high = bytes.end * 8;
+        let name = format_smolstr!("{of}_{low}_{high}");
+        let shape = Shape::Part { of, low, high, rest: Rest::Preserving };
+        self.declare(view, name, shape, Layout::plain(bytes.len() as u32))
+    }
+
+    fn width(&self, reg: RegisterId) -> u32 {
+        self.tables.registers[reg].bytes.min(MAX_BYTES)
+    }
+
     /// What the processor does to the rest of a register's root when it writes the register.
     fn hardware_rest(&self, reg: RegisterId) -> Rest {
         if self.tables.zeroes(reg) { Rest::Zeroing } else { Rest::Preserving }
@@ -117,13 +144,13 @@ impl MachineBuilder {
 
     fn view(&mut self, reg: RegisterId, bytes: u32, rest: Rest) -> Reg {
         let register = &self.tables.registers[reg];
-        let bytes = bytes.min(register.bytes);
+        let bytes = bytes.min(self.width(reg));
         let view = View::Real { reg, bytes, rest };
         if let Some(&known) = self.views.get(&view) {
             return known;
         }
 
-        let is_whole = bytes == register.bytes;
+        let is_whole = bytes == self.width(reg);
         let shape = if register.is_tuple() {
             if !is_whole {
                 return self.register(register.members[0], bytes);
@@ -152,7 +179,7 @@ impl MachineBuilder {
 
     /// The name of a view of all of a register, which is declared if it has not been.
     fn name_of_whole(&mut self, reg: RegisterId, rest: Rest) -> SmolStr {
-        let whole = self.view(reg, self.tables.registers[reg].bytes, rest);
+        let whole = self.view(reg, self.width(reg), rest);
         self.registers[whole].name.clone()
     }
 
@@ -227,6 +254,11 @@ impl MachineBuilder {
         if !self.tables.classes[class].members.contains(&reg) {
             return;
         }
+        self.admit_view(class, view);
+    }
+
+    /// Puts any view in a class.
+    pub fn admit_view(&mut self, class: RegisterClassId, view: Reg) {
         let id = self.class(class, self.registers[view].layout);
         if !self.classes[id].members.contains(&view) {
             self.classes[id].members.push(view);
@@ -246,9 +278,10 @@ impl MachineBuilder {
     fn class_name(&self, key: ClassKey) -> SmolStr {
         let Layout { bytes, members } = key.layout;
         let Some(class) = key.within else { return format_smolstr!("bits{}x{members}", bytes * 8) };
+        let own_bytes = class_bytes(self.tables, class);
         let class = &self.tables.classes[class];
         let own_members = self.tables.registers[class.members[0]].members.len();
-        if class.bytes == bytes && own_members == members {
+        if own_bytes == bytes && own_members == members {
             return class.name.into();
         }
         format_smolstr!("{}{}x{members}", class.name, bytes * 8)
@@ -315,17 +348,12 @@ impl MachineBuilder {
         } else {
             format_smolstr!("mask{}", id.index())
         };
-        let preserved = preserved_by(tables, mask);
         let mut preserves = Vec::new();
-        for &reg in &preserved {
-            let register = &tables.registers[reg];
-            // Only the widest that is preserved of each root needs naming.
-            if register.is_tuple() || !self.has_root(reg) || is_part_of_any(tables, reg, &preserved)
-            {
-                continue;
+        for reg in widest_preserved(tables, mask) {
+            if self.has_root(reg) {
+                let view = self.register(reg, self.width(reg));
+                preserves.push(self.registers[view].name.clone());
             }
-            let view = self.register(reg, register.bytes);
-            preserves.push(self.registers[view].name.clone());
         }
         Declaration::Convention { name, preserves, arguments: Vec::new(), results: Vec::new() }
     }
@@ -333,9 +361,23 @@ impl MachineBuilder {
     /// Whether the function mentions any of a register's root.
     fn has_root(&self, reg: RegisterId) -> bool {
         let root = self.tables.registers[reg].root;
-        let bytes = self.tables.registers[root].bytes;
+        let bytes = self.width(root);
         self.views.contains_key(&View::Real { reg: root, bytes, rest: Rest::Preserving })
     }
+}
+
+/// Of each root, the widest part that a call with this mask leaves as it was.
+pub fn widest_preserved(tables: &Tables, mask: &str) -> Vec<RegisterId> {
+    let preserved = preserved_by(tables, mask);
+    let mut widest = Vec::new();
+    for &reg in &preserved {
+        let is_widest =
+            !tables.registers[reg].is_tuple() && !is_part_of_any(tables, reg, &preserved);
+        if is_widest && !widest.contains(&reg) {
+            widest.push(reg);
+        }
+    }
+    widest
 }
 
 /// The registers that a call with this mask leaves as they were.

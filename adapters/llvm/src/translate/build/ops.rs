@@ -7,12 +7,12 @@ use regproof_ir::{Constraint, Inst, Location, Operand, Role, Timing, Value};
 
 use super::draft::Draft;
 use super::original::whole;
-use crate::tables::RegisterClassId;
+use crate::tables::{RegisterClassId, RegisterId};
 use crate::translate::origins::{Partnership, Spans};
 use crate::translate::pair::Pair;
 use crate::translate::place::{Place, Storage};
 use crate::translate::reading::Reading;
-use crate::translate::step::{Access, Op};
+use crate::translate::step::{Access, MoveKind, Op};
 use crate::unsupported::Unsupported;
 
 /// A register operand from before the pass, and the one from after that is the same.
@@ -84,15 +84,21 @@ impl Placed<'_> {
 }
 
 impl<'a> Draft<'_, 'a> {
-    /// Adds a pair of ops, in the reading that has this index.
-    pub fn paired_ops(&mut self, pair: &Pair<'_, 'a>, reading: usize) -> Result<(), Unsupported> {
+    /// Adds a pair of ops, in the reading that has this index. It gives the physical registers that
+    /// the op from after the pass writes.
+    pub fn paired_ops(
+        &mut self,
+        pair: &Pair<'_, 'a>,
+        reading: usize,
+    ) -> Result<Vec<RegisterId>, Unsupported> {
         let before = pair.before.op;
         let after = pair.after.op;
         let reading = &pair.readings[reading];
 
-        let mut matches = match_operands(before, after, reading)?;
+        let mut matches = match_operands(before, after, reading);
+        self.require_undefined(after, &matches);
         self.drop_irrelevant(&mut matches);
-        let placed = self.place_operands(&matches, reading)?;
+        let placed = self.place_operands(pair, &matches, reading)?;
         let lowered: Vec<Lowered> =
             (0..placed.len()).map(|index| self.lower(before, &placed, index)).collect();
 
@@ -105,12 +111,24 @@ impl<'a> Draft<'_, 'a> {
             op: after.id(),
             candidates: pair.candidates,
             readings: pair.readings.len(),
-            doubtful: reading.doubtful,
         });
 
-        self.forget(&before.forgets);
         self.finish_defs(&placed, &lowered);
-        Ok(())
+        let defs = placed.iter().filter(|one| one.before.def);
+        Ok(defs.filter_map(|def| def.after.place.register()).collect())
+    }
+
+    /// A later pass may delete whatever feeds a use that calls itself `undef`. So if the pass has
+    /// added that flag, the oracles are asked whether rubbish will do.
+    fn require_undefined(&mut self, op: &Op, matches: &[Match]) {
+        for Match { before, after, .. } in matches {
+            if !before.def && after.place.undef && !before.place.undef {
+                let mut operand = self.input(&before.place);
+                operand.constraint = Constraint::Any;
+                let nowhere = self.undef_location(before.place.width());
+                self.add_witness(op.opcode, operand, nowhere);
+            }
+        }
     }
 
     /// Takes out the operands whose places do not matter.
@@ -128,16 +146,18 @@ impl<'a> Draft<'_, 'a> {
 
     fn place_operands<'o>(
         &mut self,
+        pair: &Pair<'_, 'a>,
         matches: &[Match<'o>],
         reading: &Reading<'a>,
     ) -> Result<Vec<Placed<'o>>, Unsupported> {
         let mut placed = Vec::with_capacity(matches.len());
+        let is_in_ssa_form = pair.before.op.has_open_tie();
         for &Match { before, after, kind } in matches {
             let width = before.place.width();
             let location = if kind == MatchKind::Loaded
                 && let Some(load) = &reading.folded_load
             {
-                self.folded_load(before, &load.address)?
+                self.folded_load(pair.after.op, before, load)?
             } else if after.folded {
                 self.location(&after.place.slice(0, width))
             } else if !after.def && after.place.undef && after.place.cell().is_some() {
@@ -146,6 +166,12 @@ impl<'a> Draft<'_, 'a> {
                 self.operand_location(&after.place.narrowed(width), after.class)
             };
             let reuses = match kind {
+                // A tie starts to bind when the two-address pass puts both ends in one register.
+                MatchKind::Explicit(_)
+                    if is_in_ssa_form && after.place.cell().is_some() && !after.folded =>
+                {
+                    None
+                }
                 MatchKind::Explicit(def) => {
                     matches.iter().position(|it| it.after.tied == Some(def))
                 }
@@ -159,7 +185,7 @@ impl<'a> Draft<'_, 'a> {
     /// The operand for the one with this index in `all`, which are those of `op`.
     fn lower(&mut self, op: &Op, all: &[Placed], index: usize) -> Lowered {
         let placed = &all[index];
-        if self.is_named_as_it_is(op, all, placed) {
+        if self.is_named_as_it_is(all, placed) {
             return Lowered { operand: self.physical_operand(all, placed), stand_in: None };
         }
 
@@ -171,6 +197,15 @@ impl<'a> Draft<'_, 'a> {
             Lowered { operand: self.input(&placed.before.place), stand_in: None }
         };
         lowered.operand.constraint = self.constraint(all, index);
+        // The result of a stack map may be in a register that its mask does not preserve. For a
+        // statepoint, a later pass saves such a register around the call.
+        if op.is_stack_map()
+            && placed.before.def
+            && placed.keeps_tie(all)
+            && let Location::Reg(reg) = placed.location
+        {
+            lowered.operand.constraint = Constraint::Fixed(reg);
+        }
         // A tie that holds in memory has no constraint, so an early def would clash with its input.
         let is_tied_in_memory = placed.reuses.is_some() && placed.is_in_memory();
         if placed.after.early_clobber && !is_tied_in_memory {
@@ -180,11 +215,9 @@ impl<'a> Draft<'_, 'a> {
     }
 
     /// Whether the case names an operand's physical register, which it must then be in.
-    fn is_named_as_it_is(&self, op: &Op, all: &[Placed], placed: &Placed) -> bool {
+    fn is_named_as_it_is(&self, all: &[Placed], placed: &Placed) -> bool {
         if placed.stays() {
-            // A def has to be written after what the op forgets, so it then goes by a stand-in.
-            let waits = placed.before.def && !op.forgets.is_empty();
-            return placed.keeps_tie(all) && !waits;
+            return placed.keeps_tie(all);
         }
         // With no class to choose from, the register is fixed, and it is a fault that it has moved.
         placed.before.place.register().is_some()
@@ -253,17 +286,13 @@ impl<'a> Draft<'_, 'a> {
             let mut place = placed.new_place();
             let sharers = defs.iter().filter(|(def, _)| def.after.place.storage == place.storage);
             place.undef &= sharers.count() == 1;
-            self.finish_write(&place);
+            self.finish_write(&place, MoveKind::Machine);
         }
     }
 }
 
 /// The register operands of two ops, matched one to one. Liveness markers are left out.
-fn match_operands<'o>(
-    before: &'o Op,
-    after: &'o Op,
-    reading: &'o Reading,
-) -> Result<Vec<Match<'o>>, Unsupported> {
+fn match_operands<'o>(before: &'o Op, after: &'o Op, reading: &'o Reading) -> Vec<Match<'o>> {
     debug_assert_eq!(reading.before.len(), reading.after.len());
     let loaded = reading.folded_load.as_ref().map(|load| load.operand);
     let mut matches = Vec::with_capacity(reading.before.len() + before.implicit.len());
@@ -278,24 +307,14 @@ fn match_operands<'o>(
         if old.marker {
             continue;
         }
-        if old.tied.is_none() && old.place.register().is_some() {
+        if old.is_inherent() {
             matches.push(Match { before: old, after: old, kind: MatchKind::Inherent });
-            continue;
+        } else if let Some(new) = after.implicit_for(old, index) {
+            matches.push(Match { before: old, after: new, kind: MatchKind::Implicit });
         }
-        let new = if old.tied.is_some() {
-            after.implicit.iter().find(|new| new.tied == old.tied)
-        } else {
-            after.implicit.get(index).filter(|new| new.def == old.def)
-        };
-        let Some(new) = new else {
-            return Err(Unsupported::Rewritten {
-                before: before.opcode.into(),
-                after: after.opcode.into(),
-            });
-        };
-        matches.push(Match { before: old, after: new, kind: MatchKind::Implicit });
+        // The audit objects to one that is gone.
     }
-    Ok(matches)
+    matches
 }
 
 /// The class of an operand or, for a tied use that has none, that of its def.

@@ -6,17 +6,9 @@
 use regproof_ir::{Constraint, Inst, InstKind, Operand, Rest, Role, Value};
 
 use super::draft::{Draft, value_of};
-use crate::tables::RegisterId;
+use super::liveness::Expired;
 use crate::translate::place::{Place, Storage};
-use crate::translate::step::{Access, Move, MoveKind, Op, OpKind, ParallelMoves};
-
-/// What a write does to the bytes that the hardware zeroes when an instruction writes there.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Above {
-    Zeroed,
-    /// The write may be no instruction.
-    Undefined,
-}
+use crate::translate::step::{Access, Move, MoveKind, Op, OpKind};
 
 /// The value that a def writes.
 #[derive(Clone, Copy)]
@@ -106,7 +98,7 @@ impl Draft<'_, '_> {
     }
 
     /// Adds a deleted copy. With no source, the destination becomes undefined.
-    fn copy(&mut self, def: Operand, source: Option<Operand>) {
+    pub fn copy(&mut self, def: Operand, source: Option<Operand>) {
         let source = source.unwrap_or_else(|| {
             let mut itself = def;
             itself.role = Role::Use;
@@ -123,22 +115,25 @@ impl Draft<'_, '_> {
         self.copy(def, None);
     }
 
-    /// Makes whole physical registers undefined.
-    pub fn forget(&mut self, registers: &[RegisterId]) {
-        for &reg in registers {
-            self.undefine(&Place::physical(self.tables, reg));
+    pub fn undefine_expired(&mut self, all: Vec<Expired>) {
+        for Expired { root, bytes } in all {
+            let def = Operand::physical(Role::Def, self.machine.bytes_of(root, bytes));
+            self.copy(def, None);
         }
     }
 
     /// Copies what an instruction of the machine has written to a stand-in to the place itself.
     pub fn assign_result(&mut self, to: &Place, stand_in: Value) {
-        self.assign(to, Some(whole(Role::Use, stand_in)), Above::Zeroed);
+        self.assign(to, Some(whole(Role::Use, stand_in)), MoveKind::Machine);
     }
 
-    /// Writes a place, and does to the rest of its storage what the write does.
-    fn assign(&mut self, to: &Place, source: Option<Operand>, above: Above) {
+    /// Writes a place, and does to the rest of its storage what a write of this kind does.
+    pub fn assign(&mut self, to: &Place, source: Option<Operand>, kind: MoveKind) {
+        if to.is_zero(self.tables) {
+            return;
+        }
         let mut def = match to.storage {
-            Storage::Physical(reg) if above == Above::Undefined => {
+            Storage::Physical(reg) if kind != MoveKind::Machine => {
                 Operand::physical(Role::Def, self.machine.copied_register(reg, to.width()))
             }
             _ => self.variable(Role::Def, to),
@@ -155,7 +150,7 @@ impl Draft<'_, '_> {
         // An `undef` def has already made all the rest undefined.
         for bytes in &to.zeroed {
             let rest = Place::new(to.storage, bytes.clone());
-            if above == Above::Zeroed {
+            if kind == MoveKind::Machine {
                 let def = self.variable(Role::Def, &rest);
                 self.add_deleted(constant(def, 0));
             } else if !to.undef {
@@ -169,33 +164,21 @@ impl Draft<'_, '_> {
         }
     }
 
-    pub fn original_moves(&mut self, all: &ParallelMoves) {
+    pub fn original_moves(&mut self, moves: &[Move]) {
         // All sources are read first, in case one of the writes would change one.
-        let may_interfere = all.moves.len() > 1 || !all.forgets.is_empty();
-        let mut writes = Vec::with_capacity(all.moves.len());
-        for one in &all.moves {
-            let Move { to, from, .. } = one.trimmed();
+        let may_interfere = moves.len() > 1;
+        let mut writes = Vec::with_capacity(moves.len());
+        for one in moves {
+            let Move { to, from, kind } = one.trimmed();
             let source = match &from {
                 Some(from) if may_interfere => Some(whole(Role::Use, self.snapshot(from))),
                 Some(from) => Some(self.variable(Role::Use, from)),
                 None => None,
             };
-            writes.push((to, source));
+            writes.push((to, source, kind));
         }
-        self.forget(&all.forgets);
-        for (one, (to, source)) in all.moves.iter().zip(writes) {
-            let above = self.left_above(one, &to);
-            self.assign(&to, source, above);
-        }
-    }
-
-    /// What a move leaves above `to`, the bytes that it writes.
-    fn left_above(&self, one: &Move, to: &Place) -> Above {
-        let widens_clean_register = to.cell().is_some() && self.clean.fills(one, to);
-        if one.kind == MoveKind::Machine || widens_clean_register {
-            Above::Zeroed
-        } else {
-            Above::Undefined
+        for (to, source, kind) in writes {
+            self.assign(&to, source, kind);
         }
     }
 
@@ -208,7 +191,6 @@ impl Draft<'_, '_> {
         let mut inst = Inst::new(op.opcode, operands);
         inst.kind = if op.kind == OpKind::Effect { InstKind::Opaque } else { InstKind::Pure };
         self.add_deleted(inst);
-        self.forget(&op.forgets);
         for (def, value) in defs.into_iter().zip(values) {
             self.assign_result(&def.place, value);
         }

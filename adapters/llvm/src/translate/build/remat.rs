@@ -7,19 +7,20 @@ use regproof_ir::{Constraint, Inst, InstKind, Location, Operand, Role};
 
 use super::draft::Draft;
 use super::machine::Pseudo;
-use crate::translate::read::uniform_constant;
-use crate::translate::step::{self, Access, Op, all_match};
+use super::original::Destination;
+use crate::targets::meaning::Meaning;
+use crate::translate::step::{self, Access, MoveKind, Op, all_match};
 use crate::unsupported::Unsupported;
 
 /// Where the result of a repeated constant may be.
 #[derive(Clone, Copy)]
-enum Home {
+pub enum Home {
     /// In a register that its opcode can write.
     Class,
     Anywhere,
 }
 
-fn result<'o>(op: &'o Op) -> &'o Access {
+pub fn result<'o>(op: &'o Op) -> &'o Access {
     op.operands[0].access().expect("a rematerializable op starts with its def")
 }
 
@@ -27,7 +28,10 @@ impl<'s, 'a> Draft<'s, 'a> {
     /// Adds a rematerializable op from before the pass.
     pub fn original_remat(&mut self, op: &Op) {
         let def = result(op);
-        let destination = self.destination(&def.place);
+        let destination = match self.loaded.get(&op.id()) {
+            Some(&value) => Destination { value, is_stand_in: true },
+            None => self.destination(&def.place),
+        };
         // A load may be repeated as another instruction's memory operand.
         let may_be_anywhere = self.leaves_virtual_registers || op.form.load;
         let constraint = if may_be_anywhere { Constraint::Any } else { self.class_constraint(def) };
@@ -47,31 +51,41 @@ impl<'s, 'a> Draft<'s, 'a> {
         let inst = self.remat_inst(op, operands);
         let id = self.add_deleted(inst);
         self.original_insts.insert(op.id(), id);
-        self.forget(&op.forgets);
         if destination.is_stand_in {
             self.assign_result(&def.place, destination.value);
         }
     }
 
     /// Adds a rematerializable op from after the pass.
-    pub fn added_remat(&mut self, op: &Op) -> Result<(), Unsupported> {
+    pub fn added_remat(&mut self, op: &Op<'a>) -> Result<(), Unsupported> {
         let def = result(op);
+        let is_twin = |old: &&Op| old.opcode == op.opcode && all_match(&old.operands, &op.operands);
+        let is_known =
+            self.value_of_constant(op).is_some() || self.remat_originals.iter().any(is_twin);
+        if !is_known && op.loads(self.tables) {
+            return self.load_into_move(op);
+        }
         let to = self.operand_location(&def.place, def.class);
         match self.originals_of(op)[..] {
             [original] => self.repeat_original(original, op, to),
-            [] if op.has_inputs(self.tables) => self.unpaired_op(op),
+            [] if !is_known || op.has_inputs(self.tables) => self.unpaired_op(op),
             [] => {
-                let in_register = to.reg().is_some();
-                self.repeat_constant(
-                    op,
-                    to,
-                    if in_register { Home::Class } else { Home::Anywhere },
-                );
+                let home = if to.reg().is_some() { Home::Class } else { Home::Anywhere };
+                self.repeat_constant(op, to, home);
             }
             _ => return Err(Unsupported::Ambiguous(op.opcode.into())),
         }
-        self.finish_write(&def.place);
+        self.finish_write(&def.place, MoveKind::Machine);
         Ok(())
+    }
+
+    /// The number that an op puts in its register, if the target knows it.
+    fn value_of_constant(&self, op: &Op) -> Option<i64> {
+        let Meaning::Constant(constant) = self.tables.target.meanings().of(op.opcode)? else {
+            return None;
+        };
+        let immediates = op.operands[1..].iter().map(|operand| operand.literal()?.parse().ok());
+        constant.value(&immediates.collect::<Option<Vec<i64>>>()?)
     }
 
     /// The ops from before the pass that have inputs, and that `op` may be a repeat of.
@@ -91,59 +105,8 @@ impl<'s, 'a> Draft<'s, 'a> {
         self.remat_originals.iter().copied().filter(is_original).collect()
     }
 
-    /// The location of an input that an op loads for itself from `address`, where before the pass a
-    /// rematerializable op gave it. That op is repeated into a pseudo-register.
-    pub fn folded_load(
-        &mut self,
-        input: &Access,
-        address: &[step::Operand<'a>],
-    ) -> Result<Location, Unsupported> {
-        let width = input.place.width();
-        let defines_input = |op: &Op| result(op).place.storage == input.place.storage;
-        let loads_address = |op: &&Op| op.form.load && all_match(&op.operands[1..], address);
-        let loads: Vec<&Op> = self.remat_originals.iter().copied().filter(loads_address).collect();
-        // The likeliest is the one that defines the input, and then one that is as wide.
-        let likeliest = loads
-            .iter()
-            .copied()
-            .min_by_key(|op| (!defines_input(op), result(op).place.width() != width));
-        let memory = self.pseudo_location(Pseudo::Memory, width);
-
-        // To fold a constant of all zeros or all ones, an allocator makes a new entry in the pool.
-        if !likeliest.is_some_and(defines_input)
-            && let Some(value) = self.uniform_constant_at(address)
-        {
-            self.write_constant(memory, width, value);
-            return Ok(memory);
-        }
-        let Some(original) = likeliest else {
-            return Ok(self.pseudo_location(Pseudo::Nothing, width));
-        };
-
-        let mut load = original.clone();
-        load.operands = [&original.operands[..1], address].concat();
-        let to = self.pseudo_location(Pseudo::Memory, result(original).place.width());
-        if original.has_inputs(self.tables) {
-            if loads.len() > 1 && !defines_input(original) {
-                return Err(Unsupported::Ambiguous(load.opcode.into()));
-            }
-            self.repeat_original(original, &load, to);
-        } else if load.has_inputs(self.tables) {
-            // The original's address is a constant, and this one depends on a register.
-            return Ok(self.pseudo_location(Pseudo::Nothing, width));
-        } else {
-            self.repeat_constant(&load, to, Home::Anywhere);
-        }
-        Ok(memory)
-    }
-
-    fn uniform_constant_at(&self, address: &[step::Operand]) -> Option<i64> {
-        let shape = self.tables.target.folded_address()?;
-        uniform_constant(address[shape.displacement].literal()?)
-    }
-
     /// Repeats `original`, which has inputs, with those of `op`.
-    fn repeat_original(&mut self, original: &Op, op: &Op, to: Location) {
+    pub fn repeat_original(&mut self, original: &Op, op: &Op, to: Location) {
         let mut locations = vec![to];
         let mut new_inputs = op.uses();
         for old in original.uses() {
@@ -152,16 +115,25 @@ impl<'s, 'a> Draft<'s, 'a> {
                 Some(new) if new.place.undef && self.leaves_virtual_registers => {
                     self.undef_location(width)
                 }
+                // A later pass takes it that the register need hold nothing.
+                Some(new) if new.place.undef && !old.place.undef => {
+                    let nothing = self.machine.pseudo(Pseudo::Nothing, 0..width);
+                    if let Some(class) = old.class {
+                        self.machine.admit_view(class, nothing);
+                    }
+                    Location::Reg(nothing)
+                }
                 Some(new) => self.operand_location(&new.place.narrowed(width), old.class),
                 None => Location::None,
             });
         }
         self.add_remat_of_original(original.id(), &locations);
+        self.require_loaded(original, to);
     }
 
     /// Repeats an op that has no inputs. It needs no original: the oracles know two constants for
     /// the same by their opcodes and immediates.
-    fn repeat_constant(&mut self, op: &Op, to: Location, home: Home) {
+    pub fn repeat_constant(&mut self, op: &Op, to: Location, home: Home) {
         let def = result(op);
         let value = self.new_value(def.place.layout(), "another constant");
         let constraint = match home {
@@ -187,9 +159,8 @@ impl<'s, 'a> Draft<'s, 'a> {
                 inst.clobbers.push(self.machine.register(reg, def.place.width()));
             }
         }
-        let immediate = op.operands.get(1).and_then(|operand| operand.literal()?.parse().ok());
         if inst.operands.len() == 1
-            && let Some(value) = self.tables.target.constant(op.opcode, immediate)
+            && let Some(value) = self.value_of_constant(op)
         {
             inst.kind = InstKind::Constant;
             inst.immediate = Some(value);

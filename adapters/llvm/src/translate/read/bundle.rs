@@ -3,51 +3,49 @@
 use smallvec::SmallVec;
 
 use super::op::Reader;
-use crate::mir::{Inst, Span};
+use crate::mir::Inst;
 use crate::translate::place::Place;
 use crate::translate::step::{Access, Op, OpKind, Operand, ParallelMoves, Step};
 use crate::unsupported::Unsupported;
 
 impl<'a> Reader<'a> {
     /// A bundle of copies is a parallel move. Any other is one op, with all their operands.
-    pub fn bundle(&self, bundle: &[Inst<'a>]) -> Result<Option<Step<'a>>, Unsupported> {
+    pub fn bundle(&self, bundle: &'a [Inst<'a>]) -> Result<Option<Step<'a>>, Unsupported> {
         let insts: Vec<&Inst<'a>> = bundle.iter().filter(|inst| !inst.is_remark).collect();
         let (Some(first), Some(last)) = (insts.first(), bundle.last()) else { return Ok(None) };
-        let span = first.span.start..last.span.end;
-        if insts.iter().all(|inst| is_independent_copy(inst)) {
-            return Ok(Some(Step::Moves(self.parallel_copies(&insts, span)?)));
-        }
         let mut fused = Op {
             opcode: "BUNDLE",
             kind: OpKind::Effect,
             operands: Vec::new(),
             implicit: Vec::new(),
-            span,
+            targets: Vec::new(),
+            insts: bundle,
+            span: first.span.start..last.span.end,
             ..self.op(first)?
         };
-        for inst in insts {
-            self.fuse(&mut fused, inst)?;
-        }
-        Ok(Some(Step::Op(fused)))
-    }
-
-    fn parallel_copies(
-        &self,
-        copies: &[&Inst<'a>],
-        span: Span,
-    ) -> Result<ParallelMoves, Unsupported> {
-        let mut all = ParallelMoves { moves: SmallVec::new(), forgets: Vec::new(), span };
-        for copy in copies {
-            if let Some(Step::Moves(own)) = self.step(copy)? {
-                all.moves.extend(own.moves);
+        if !insts.iter().all(|inst| is_independent_copy(inst)) {
+            for inst in insts {
+                self.fuse(&mut fused, inst)?;
             }
+            return Ok(Some(Step::Op(fused)));
         }
-        Ok(all)
+
+        let mut all = ParallelMoves { moves: SmallVec::new(), keeps: SmallVec::new(), op: fused };
+        for copy in insts {
+            let Step::Moves(own) = self.step(copy)? else {
+                return Err(Unsupported::Opcode(copy.opcode.into()));
+            };
+            all.moves.extend(own.moves);
+            all.keeps.extend(own.keeps);
+            all.op.operands.extend(own.op.operands);
+            all.op.implicit.extend(own.op.implicit);
+        }
+        Ok(Some(Step::Moves(all)))
     }
 
     /// Adds an instruction to the op for its bundle: its opcode as a literal, and then its
     /// operands.
-    fn fuse(&self, fused: &mut Op<'a>, inst: &Inst<'a>) -> Result<(), Unsupported> {
+    fn fuse(&self, fused: &mut Op<'a>, inst: &'a Inst<'a>) -> Result<(), Unsupported> {
         let op = self.op(inst)?;
         fused.operands.push(Operand::Literal(op.opcode.into()));
         let first_operand = fused.operands.len();
@@ -78,6 +76,7 @@ impl<'a> Reader<'a> {
             }
         }
 
+        fused.strays |= op.strays;
         fused.targets.extend(op.targets);
         fused.mask = fused.mask.or(op.mask);
         // The form tells where control goes from the bundle.

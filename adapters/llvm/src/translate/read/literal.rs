@@ -50,19 +50,6 @@ pub fn meaning(function: &Function, name: &str) -> Option<String> {
 /// What comes before the type and the value in the meaning of an entry of the constant pool.
 const CONSTANT: &str = "constant ";
 
-/// The type and the value of the entry of the constant pool that a [`literal`] names.
-fn constant(literal: &str) -> Option<&str> {
-    match literal.strip_prefix("target-flags(") {
-        Some(rest) => rest.split_once(") ")?.1.strip_prefix(CONSTANT),
-        None => literal.strip_prefix(CONSTANT),
-    }
-}
-
-/// For a [`literal`] that names an entry of the constant pool whose bits are all alike, 0 or -1.
-pub fn uniform_constant(literal: &str) -> Option<i64> {
-    uniform_value(constant(literal)?)
-}
-
 /// The size of a constant, given with its type, if that is a number or a vector of numbers.
 pub fn bytes_of_constant(value: &str) -> Option<u64> {
     let (count, element) = match value.strip_prefix('<') {
@@ -91,10 +78,6 @@ pub fn uniform_value(value: &str) -> Option<i64> {
 
     // A vector is `<TYPE> <TYPE NUMBER, ..>` or `<TYPE> splat (TYPE NUMBER)`.
     let elements = value.split_once("> ").map_or(value, |(_, elements)| elements);
-    // An offset from the constant follows it as ` + 8`, and is no number of it.
-    if elements.contains(" + ") || elements.contains(" - ") {
-        return None;
-    }
     let mut numbers = Vec::new();
     for element in elements.split(',') {
         numbers.push(element.trim_end_matches(['>', ')']).rsplit(' ').next()?);
@@ -155,9 +138,8 @@ body: |\n  bb.{id}:\n"
             ("<2 x i64> splat (i64 -1)", Some(-1)),
             ("<2 x i64> <i64 -1, i64 0>", None),
             ("double -0.000000e+00", None),
-            ("<2 x i64> <i64 -1, i64 -1> + 8", None),
         ] {
-            assert_eq!(uniform_constant(&format!("constant {value}")), expected, "{value}");
+            assert_eq!(uniform_value(value), expected, "{value}");
         }
     }
 }

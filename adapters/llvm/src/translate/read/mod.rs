@@ -1,45 +1,103 @@
 //! Reads a function, from before or after a pass, as steps.
 //!
-//! Every instruction is first read as an [`op`]. One that only carries bits is then restated as
-//! [`moves`], and a [`bundle`] becomes one step. Both functions are read by the same rules, so an
-//! instruction that a pass has left alone gives the same step but for its registers.
+//! Every instruction is first read as an [`op`], with any spill [`slots`] as operands. One that only
+//! carries bits is then restated as [`moves`], whose [`zeroing`] is settled, and a [`bundle`] becomes
+//! one step. Both functions are read by the same rules, so an instruction that a pass has left alone
+//! gives the same step but for its registers.
 
 mod bundle;
 mod literal;
 mod moves;
 mod op;
+mod slots;
+mod zeroing;
 
 use super::cells::Cells;
-use super::step::Body;
-use crate::mir::Function;
+use super::step::{Body, Op, OpKind, Phi, Step, all_match};
+use crate::mir::{Function, Inst};
 use crate::tables::Tables;
+use crate::targets::meaning::Fill;
 use crate::unsupported::Unsupported;
-pub use literal::{bytes_of_constant, meaning, uniform_constant, uniform_value};
+pub use literal::{bytes_of_constant, meaning, uniform_value};
 use op::Reader;
-pub use op::Remats;
+pub use op::Rules;
 
 pub fn body<'a>(
     tables: &'static Tables,
     function: &'a Function<'a>,
-    remats: Remats,
+    rules: Rules,
 ) -> Result<Body<'a>, Unsupported> {
-    let reader = Reader { tables, function, cells: Cells::of(tables, function)?, remats };
+    let reader = Reader { tables, function, cells: Cells::of(tables, function)?, rules };
     let mut blocks = Vec::with_capacity(function.blocks.len());
+    let mut all_phis = Vec::with_capacity(function.blocks.len());
     for block in &function.blocks {
         let mut steps = Vec::with_capacity(block.insts.len());
+        let mut phis = Vec::new();
         for insts in block.insts.chunk_by(|_, next| next.bundled) {
-            let step = match insts {
-                [inst] if inst.is_remark => None,
-                [inst] => reader.step(inst)?,
-                bundle => reader.bundle(bundle)?,
-            };
-            if let Some(step) = step {
-                steps.push(step);
+            match insts {
+                [inst] if inst.is_remark => {}
+                [inst] if inst.opcode == "PHI" && steps.is_empty() => phis.push(reader.phi(inst)?),
+                [inst] => steps.push(reader.step(inst)?),
+                bundle => steps.extend(reader.bundle(bundle)?),
             }
         }
         blocks.push(steps);
+        all_phis.push(phis);
     }
-    Ok(Body { tables, function, cells: reader.cells, blocks })
+    let mut body = Body { tables, function, cells: reader.cells, blocks, phis: all_phis };
+    zeroing::settle(&mut body);
+    Ok(body)
+}
+
+/// A load from after a pass may call itself invariant, and is a repeat only if the function from
+/// before has its original. Any other needs a partner, as one that was folded into an op has.
+pub fn settle_repeats(before: &Body, after: &mut Body) {
+    let tables = before.tables;
+    let is_repeatable_load = |op: &Op| op.kind == OpKind::Remat && op.loads(tables);
+    let originals: Vec<&Op> = before.ops().filter(|op| is_repeatable_load(op)).collect();
+    for step in after.blocks.iter_mut().flatten() {
+        let Step::Op(op) = step else { continue };
+        if !is_repeatable_load(op) {
+            continue;
+        }
+        let is_twin = |old: &&Op| old.opcode == op.opcode && all_match(&old.operands, &op.operands);
+        // This may be a move with a load folded into it, and a move has no partner.
+        let is_plain = tables.target.folded_address().is_some()
+            && tables
+                .target
+                .meanings()
+                .transfer(op.opcode)
+                .is_some_and(|it| it.fill == Fill::Nothing);
+        if !is_plain && !originals.iter().any(is_twin) {
+            op.kind = OpKind::Pure;
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// `DEF = PHI VALUE, BLOCK, VALUE, BLOCK ..`
+    fn phi(&self, inst: &Inst) -> Result<Phi, Unsupported> {
+        let not_modelled = || Unsupported::Opcode(inst.opcode.into());
+        let place = |operand: &crate::mir::Operand, is_def: bool| {
+            let register = operand.register.filter(|it| it.is_virtual() && it.def == is_def);
+            self.cells.place(&register.ok_or_else(not_modelled)?)
+        };
+        let (def, inputs) = inst.operands.split_first().ok_or_else(not_modelled)?;
+        let mut phi = Phi { to: place(def, true)?, incoming: Vec::new() };
+        for input in inputs.chunks(2) {
+            let [value, block] = input else { return Err(not_modelled()) };
+            let pred = self.function.block(block.text).ok_or_else(not_modelled)?;
+            let from = place(value, false)?;
+            let contradicts = |(other, known): &(usize, super::place::Place)| {
+                *other == pred && !(known.coincides(&from) && known.undef == from.undef)
+            };
+            if phi.incoming.iter().any(contradicts) {
+                return Err(not_modelled());
+            }
+            phi.incoming.push((pred, from));
+        }
+        Ok(phi)
+    }
 }
 
 #[cfg(test)]
@@ -120,7 +178,7 @@ mod tests {
     fn what_is_not_modelled_is_refused_by_name() {
         for (line, refusal) in [
             ("NO_SUCH_OPCODE", Unsupported::Opcode("NO_SUCH_OPCODE".into())),
-            ("%0:gr32 = PHI", Unsupported::Opcode("PHI".into())),
+            ("%0:gr32 = PHI $eax, %bb.0", Unsupported::Opcode("PHI".into())),
             ("%0:odd = COPY $eax", Unsupported::Class("odd".into())),
             ("$odd = COPY $eax", Unsupported::Register("$odd".into())),
             ("%0.odd:gr64 = COPY $eax", Unsupported::Part("odd".into())),

@@ -1,98 +1,203 @@
 //! Recognizes the instructions that only carry bits: copies, spills and reloads.
+//!
+//! One that is not formed as its opcode demands is left an op. From after a pass it then has no
+//! partner, and so its results stand for nothing.
+
+use smallvec::SmallVec;
 
 use super::op::Reader;
 use crate::mir::Inst;
-use crate::targets::target::{RegisterMove, Transfer};
+use crate::targets::meaning::{Fill, Input, Length, Meaning, Transfer};
 use crate::translate::place::Place;
-use crate::translate::step::{Move, MoveKind, Op, Operand, ParallelMoves, Step};
+use crate::translate::step::{Access, Move, MoveKind, Op, Operand, ParallelMoves, Step};
 use crate::unsupported::Unsupported;
 
 impl<'a> Reader<'a> {
-    /// What an instruction does, unless that is nothing.
-    pub fn step(&self, inst: &Inst<'a>) -> Result<Option<Step<'a>>, Unsupported> {
+    /// What an instruction does.
+    pub fn step(&self, inst: &'a Inst<'a>) -> Result<Step<'a>, Unsupported> {
         let op = self.op(inst)?;
-        let Some(mut moves) = self.as_moves(&op, inst)? else { return Ok(Some(Step::Op(op))) };
-        moves.retain(|one| !self.changes_nothing(one));
-        if moves.is_empty() {
+        if !inst.attributes.is_empty() {
+            return Ok(Step::Op(op));
+        }
+        let found = match self.generic_moves(&op)? {
+            Some(moves) => Some(moves),
+            None => self.machine_moves(&op)?,
+        };
+        let Some(found) = found else { return Ok(Step::Op(op)) };
+
+        let mut moves = SmallVec::new();
+        let mut keeps = SmallVec::new();
+        for one in found {
+            let is_identity = one.from.as_ref().is_some_and(|from| is_same_register(from, &one.to));
+            if one.kind == MoveKind::Generic && is_identity {
+                keeps.extend(one.trimmed().to.register());
+            } else if !one.to.is_zero(self.tables) {
+                moves.push(one);
+            }
+        }
+        if op.opcode == "KILL" {
+            let inputs = op.explicit_accesses().filter(|it| !it.def && !it.place.undef);
+            keeps.extend(inputs.filter_map(|input| input.place.register()));
+        }
+        Ok(Step::Moves(ParallelMoves { moves, keeps, op }))
+    }
+
+    /// The moves of one of the instructions that all targets have.
+    fn generic_moves(&self, op: &Op) -> Result<Option<Vec<Move>>, Unsupported> {
+        if op.opcode == "KILL" {
+            return Ok(Some(kill(op)));
+        }
+        let Some((Operand::Register(def), inputs)) = op.operands.split_first() else {
+            return Ok(None);
+        };
+        if !def.def || inputs.iter().any(|input| input.access().is_some_and(|input| input.def)) {
             return Ok(None);
         }
-        let moves = ParallelMoves { moves: moves.into(), forgets: op.forgets, span: op.span };
-        Ok(Some(Step::Moves(moves)))
-    }
+        let to = &def.place;
+        let copy = |to: Place, from: &Access| Move::new(to, from.place.clone(), MoveKind::Generic);
+        let part = |index: &str, undef: bool| -> Result<Place, Unsupported> {
+            let part = self.cells.part(to, index.strip_prefix("%subreg.").unwrap_or(index))?;
+            Ok(Place { undef, ..part })
+        };
 
-    fn changes_nothing(&self, one: &Move) -> bool {
-        let is_identity = one.from.as_ref().is_some_and(|from| is_same_register(from, &one.to));
-        (one.kind == MoveKind::Generic && is_identity) || one.to.is_zero(self.tables)
-    }
-
-    /// The moves that an op amounts to, if it does nothing else.
-    fn as_moves(&self, op: &Op, inst: &Inst) -> Result<Option<Vec<Move>>, Unsupported> {
-        let places: Vec<&Place> = op.explicit_accesses().map(|access| &access.place).collect();
-        let last_literal = op.operands.last().and_then(Operand::literal);
-        let moves = match (op.opcode, &places[..]) {
+        use Operand::{Literal, Register};
+        let moves = match (op.opcode, inputs) {
             // An undefined source makes it a `KILL`, which is no code.
-            ("COPY", &[to, from]) if from.undef && is_same_register(to, from) => Vec::new(),
-            ("COPY", &[to, from]) => vec![Move::new(to.clone(), from.clone(), MoveKind::Generic)],
-            ("IMPLICIT_DEF" | "INIT_UNDEF", &[to]) => vec![Move::undefining(to.clone())],
-            ("KILL", _) => kill(op),
-            ("SUBREG_TO_REG", &[to, from]) => {
-                let index = last_literal.and_then(|index| index.strip_prefix("%subreg."));
-                let mut part = self.cells.part(to, index.unwrap_or_default())?;
-                part.undef = true;
-                vec![Move::new(part, from.clone(), MoveKind::Generic)]
+            ("COPY", [Register(from)]) if from.place.undef && is_same_register(to, &from.place) => {
+                Vec::new()
             }
-            _ => match self.tables.target.register_move(op.opcode, last_literal) {
-                Some(kind) => return self.register_move(kind, &places),
-                None => return Ok(self.spill_or_reload(op, inst)),
-            },
+            ("COPY", [Register(from)]) => vec![copy(to.clone(), from)],
+            ("IMPLICIT_DEF" | "INIT_UNDEF", []) => vec![Move::undefining(to.clone())],
+            // Before LLVM 23 it has an immediate, which no pass acts on.
+            (
+                "SUBREG_TO_REG",
+                [Literal(_), Register(from), Literal(index)] | [Register(from), Literal(index)],
+            ) => vec![copy(part(index, true)?, from)],
+            ("INSERT_SUBREG", [Register(whole), Register(from), Literal(index)]) => {
+                vec![copy(to.clone(), whole), copy(part(index, false)?, from)]
+            }
+            ("REG_SEQUENCE", _) => {
+                let mut moves = Vec::new();
+                for piece in inputs.chunks(2) {
+                    let [Register(from), Literal(index)] = piece else { return Ok(None) };
+                    // Only the first write may undefine the rest, or the next would undo it.
+                    moves.push(copy(part(index, moves.is_empty())?, from));
+                }
+                moves
+            }
+            _ => return Ok(None),
         };
         Ok(Some(moves))
     }
 
-    /// The moves of one of the target's own copies, if it has the operands that one should.
-    fn register_move(
-        &self,
-        kind: RegisterMove,
-        places: &[&Place],
-    ) -> Result<Option<Vec<Move>>, Unsupported> {
-        let copy = |to: Place, from: &Place| Move::new(to, from.clone(), MoveKind::Machine);
-        match (kind, places) {
-            (RegisterMove::Whole, &[to, from]) => Ok(Some(vec![copy(to.clone(), from)])),
-            (RegisterMove::Combine { high, low }, &[to, from_high, from_low]) => {
+    /// The moves of one of the target's own instructions.
+    fn machine_moves(&self, op: &Op) -> Result<Option<Vec<Move>>, Unsupported> {
+        let Some(meaning) = self.tables.target.meanings().of(op.opcode) else { return Ok(None) };
+        if !op.is_encodable(self.tables) {
+            return Ok(None);
+        }
+        let places: Vec<&Place> = op.explicit_accesses().map(|access| &access.place).collect();
+        match (meaning, &places[..]) {
+            (Meaning::Move { inputs, above }, &[to, ..]) => {
+                let from = self.source(inputs, &op.operands[1..]);
+                Ok(from.map(|from| vec![Move::new(to.clone(), from.clone(), MoveKind::of(above))]))
+            }
+            (Meaning::Combine { high, low }, &[to, from_high, from_low]) => {
+                let copy = |to: Place, from: &Place| Move::new(to, from.clone(), MoveKind::Machine);
                 // Only the first write may undefine the rest, or the second would undo it.
-                let mut to_low = self.cells.part(to, low)?;
-                to_low.undef = to.undef;
+                let to_low = Place { undef: to.undef, ..self.cells.part(to, low)? };
                 let to_high = self.cells.part(to, high)?;
                 Ok(Some(vec![copy(to_low, from_low), copy(to_high, from_high)]))
+            }
+            // One that extends what it loads may stand for an op that extends a register.
+            (Meaning::Transfer(transfer), _) if transfer.fill == Fill::Nothing => {
+                Ok(self.spill_or_reload(op, transfer))
             }
             _ => Ok(None),
         }
     }
 
-    /// The moves of a plain load or store of a spill slot. Its registers lie there side by side.
-    fn spill_or_reload(&self, op: &Op, inst: &Inst) -> Option<Vec<Move>> {
-        let target = self.tables.target;
-        let slot = &op.folded_slot()?.place;
-        let transfer = target.transfer(op.opcode)?;
-        let scaled_offset = target.scaled_offset(&mut inst.operands.iter().map(|it| it.text));
-
-        let mut moves = Vec::new();
-        let mut bytes_moved = 0;
-        for access in op.explicit_accesses().filter(|access| !access.folded) {
-            let register = match transfer {
-                Transfer::Whole => access.place.clone(),
-                Transfer::Low(bytes) => access.place.narrowed(bytes),
+    /// The register that these operands copy, if they are as `inputs` says.
+    fn source<'o>(&self, inputs: &[Input], operands: &'o [Operand]) -> Option<&'o Place> {
+        let mut source: Option<&Place> = None;
+        for (input, operand) in inputs.iter().zip(operands) {
+            let fits = match input {
+                Input::ZeroImmediate => operand.literal() == Some("0"),
+                Input::ZeroRegister => operand.access()?.place.is_zero(self.tables),
+                Input::Source => {
+                    let place = &operand.access()?.place;
+                    let earlier = source.replace(place);
+                    earlier.is_none_or(|it| it.coincides(place) && it.undef == place.undef)
+                }
             };
-            let width = register.width();
-            let memory = slot.slice(scaled_offset * width + bytes_moved, width);
-            bytes_moved += width;
-            if access.def {
-                moves.push(Move::new(register, memory, MoveKind::Machine));
-            } else {
-                moves.push(Move::new(memory, register, MoveKind::Machine));
+            if !fits {
+                return None;
             }
         }
+        source
+    }
+
+    /// The moves of a plain load or store of a spill slot.
+    fn spill_or_reload(&self, op: &Op, transfer: Transfer) -> Option<Vec<Move>> {
+        let slot = &op.folded_slot()?.place;
+        let slot_bytes = self.cells[slot.cell()?].bytes;
+        let mut registers = Vec::new();
+        for operand in &op.operands {
+            let access = operand.access()?;
+            if !access.folded {
+                registers.extend(self.members(&access.place)?);
+            }
+        }
+
+        let mut moves = Vec::new();
+        let in_slot = |offset: u32, width: u32| Place {
+            scalable: transfer.length == Length::Scalable,
+            ..slot.slice(offset, width)
+        };
+        for (index, whole) in registers.iter().enumerate() {
+            let register = whole.narrowed(transfer.bytes);
+            let offset = index as u32 * transfer.footprint;
+            let mut memory = in_slot(offset, register.width());
+            if index == 0 {
+                self.set_demands(&mut memory, op, transfer, registers.len() as u32);
+            }
+            if op.form.load {
+                moves.push(Move::new(register, memory, MoveKind::of(transfer.above)));
+                continue;
+            }
+            // What a store writes beyond the bits of its register stands for nothing.
+            let room = slot_bytes.saturating_sub(memory.bytes.end);
+            let padding = (transfer.footprint - memory.width()).min(room);
+            if padding > 0 {
+                moves.push(Move::undefining(in_slot(offset + memory.width(), padding)));
+            }
+            moves.push(Move::new(memory, register, MoveKind::Machine));
+        }
         Some(moves)
+    }
+
+    /// Puts what a transfer of `count` registers demands of its slot on the place of the first.
+    fn set_demands(&self, first: &mut Place, op: &Op, transfer: Transfer, count: u32) {
+        let mut footprint = transfer.footprint;
+        first.alignment = transfer.alignment;
+        if transfer.length == Length::Configured {
+            footprint *= self.rules.vector_scale;
+            first.alignment = op.insts[0].claimed_alignment(footprint).min(footprint);
+        }
+        first.reach = footprint * count;
+    }
+
+    /// The members of a tuple, or else the place itself. A virtual tuple has none that can be named.
+    fn members(&self, place: &Place) -> Option<SmallVec<[Place; 2]>> {
+        if place.members == 0 {
+            return Some([place.clone()].into_iter().collect());
+        }
+        let mut members = SmallVec::new();
+        for &member in &self.tables.registers[place.register()?].members {
+            let member = Place { undef: place.undef, ..Place::physical(self.tables, member) };
+            members.extend(self.members(&member)?);
+        }
+        Some(members)
     }
 }
 

@@ -2,15 +2,14 @@
 
 use super::literal::literal;
 use crate::mir::{self, Frame, Function, Inst, Register};
-use crate::tables::{OperandInfo, RegisterClassId, Tables};
-use crate::translate::cells::Cells;
-use crate::translate::place::{CellId, Place, Storage};
+use crate::tables::{OperandInfo, OperandKind, RegisterClassId, Tables};
+use crate::targets::meaning::Meaning;
+use crate::translate::cells::{Cells, class_bytes};
 use crate::translate::step::{Access, Op, OpKind, Operand};
 use crate::unsupported::Unsupported;
 
-/// Their operands may be anywhere at all, or are not read where they stand.
-const UNMODELLED: [&str; 7] =
-    ["PHI", "REG_SEQUENCE", "INSERT_SUBREG", "STATEPOINT", "STACKMAP", "PATCHPOINT", "FAULTING_OP"];
+/// A `PHI` is no step, and a `FAULTING_OP` has another instruction for its operands.
+const UNMODELLED: [&str; 2] = ["PHI", "FAULTING_OP"];
 
 /// The words of a memory operand that forbid a pass to delete its access.
 const ORDERINGS: [&str; 4] = ["volatile", "monotonic", "acquire", "seq_cst"];
@@ -18,18 +17,17 @@ const ORDERINGS: [&str; 4] = ["volatile", "monotonic", "acquire", "seq_cst"];
 /// The memory that never changes while a function runs.
 const CONSTANT_MEMORY: [&str; 3] = ["constant-pool", "got", "jump-table"];
 
-/// Which rematerializable instructions a pass may repeat.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Remats {
-    All,
-    WithoutInputs,
-}
+/// The kinds of operand that a flag of inline assembly announces.
+const ASSEMBLY_KINDS: [&str; 7] =
+    ["reguse", "regdef", "regdef-ec", "clobber", "imm", "mem", "func"];
 
-impl Remats {
+/// What the reading of both functions depends on. It comes from the one from before the pass.
+#[derive(Clone, Copy)]
+pub struct Rules {
     /// A pass repeats an instruction that has inputs only while there are virtual registers.
-    pub fn of_pass_on(before: &Function) -> Self {
-        if before.has_virtual_registers() { Self::All } else { Self::WithoutInputs }
-    }
+    pub repeats_with_inputs: bool,
+    /// See [`Target::vector_scale`](crate::targets::target::Target::vector_scale).
+    pub vector_scale: u32,
 }
 
 /// What it takes to read the instructions of one function.
@@ -37,11 +35,11 @@ pub struct Reader<'a> {
     pub tables: &'static Tables,
     pub function: &'a Function<'a>,
     pub cells: Cells<'a>,
-    pub remats: Remats,
+    pub rules: Rules,
 }
 
 impl<'a> Reader<'a> {
-    pub fn op(&self, inst: &Inst<'a>) -> Result<Op<'a>, Unsupported> {
+    pub fn op(&self, inst: &'a Inst<'a>) -> Result<Op<'a>, Unsupported> {
         let form = match self.tables.form(inst.opcode) {
             Some(form) if !UNMODELLED.contains(&inst.opcode) => form,
             _ => return Err(Unsupported::Opcode(inst.opcode.into())),
@@ -53,17 +51,23 @@ impl<'a> Reader<'a> {
             operands: Vec::with_capacity(inst.operands.len()),
             implicit: Vec::new(),
             mask: None,
-            forgets: Vec::new(),
             targets: Vec::new(),
+            fits_form: false,
+            strays: false,
+            stride: None,
             tag: inst.tag,
+            insts: std::slice::from_ref(inst),
             span: inst.span.clone(),
         };
         self.read_operands(&mut op, inst)?;
+        op.fits_form = inst.attributes.is_empty() && fits_form(&op);
         // The implicit operands of these are their real arguments and results.
         if !(inst.is_inline_assembly() || form.call || form.returns) {
-            self.find_markers(&mut op);
+            for index in 0..op.implicit.len() {
+                op.implicit[index].marker = self.is_marker(&op, &op.implicit[index]);
+            }
         }
-        self.fold_spill_slot(&mut op, inst)?;
+        self.fold_spill_slots(&mut op, inst)?;
         op.kind = self.kind(&op, inst);
         Ok(op)
     }
@@ -77,8 +81,8 @@ impl<'a> Reader<'a> {
         for (index, operand) in inst.operands.iter().enumerate() {
             positions.push(op.operands.len());
             let Some(register) = &operand.register else {
-                if is_assembly && let Some((_flag, comment)) = operand.text.split_once("/* ") {
-                    assembly_class = self.class_in_comment(comment);
+                if is_assembly && let Some(flag) = AssemblyFlag::parse(operand.text) {
+                    assembly_class = self.class_of_flag(flag)?;
                 }
                 self.read_literal(op, inst, operand.text);
                 continue;
@@ -93,7 +97,7 @@ impl<'a> Reader<'a> {
             access.class = access.class.or(assembly_class);
             // A class may be narrower than its registers, as that of a scalar in a vector register.
             if let Some(class) = access.class {
-                access.place = access.place.narrowed(self.tables.classes[class].bytes);
+                access.place = access.place.narrowed(class_bytes(self.tables, class));
             }
             op.operands.push(Operand::Register(access));
         }
@@ -111,18 +115,24 @@ impl<'a> Reader<'a> {
         access.def = register.def;
         access.early_clobber = register.early_clobber;
         access.tied = register.tied;
+        access.ends = register.ends;
+        access.renamable = register.renamable;
         if let Some(info) = info {
             access.early_clobber |= info.early_clobber;
-            access.tied = access.tied.or(info.tied);
+            access.tied = info.tied.or(access.tied);
             access.class = info.class();
         }
         Ok(access)
     }
 
-    /// The class in llc's comment on a flag of inline assembly: `KIND:CLASS */`.
-    fn class_in_comment(&self, comment: &str) -> Option<RegisterClassId> {
-        let (_kind, rest) = comment.split_once(':')?;
-        self.tables.class(&rest.split(' ').next()?.to_ascii_lowercase())
+    fn class_of_flag(&self, flag: AssemblyFlag) -> Result<Option<RegisterClassId>, Unsupported> {
+        let Some(name) = flag.detail.filter(|_| flag.kind.starts_with("reg")) else {
+            return Ok(None);
+        };
+        match self.tables.class(&name.to_ascii_lowercase()) {
+            Some(class) => Ok(Some(class)),
+            None => Err(Unsupported::Class(name.into())),
+        }
     }
 
     /// Adds an operand that is no register.
@@ -138,27 +148,17 @@ impl<'a> Reader<'a> {
         op.operands.push(Operand::Literal(literal(self.function, text)));
     }
 
-    /// Sets [`Access::marker`] and [`Op::forgets`].
-    fn find_markers(&self, op: &mut Op) {
-        for index in 0..op.implicit.len() {
-            op.implicit[index].marker = self.is_marker(op, &op.implicit[index]);
-        }
-        for def in op.implicit.iter().filter(|access| access.marker && access.def) {
-            // With a use beside it, the def says that the rest of the register is kept.
-            let is_kept = op
-                .implicit
-                .iter()
-                .any(|other| !other.def && other.place.storage == def.place.storage);
-            if !is_kept && let Some(reg) = def.place.register() {
-                op.forgets.push(reg);
-            }
-        }
-    }
-
     fn is_marker(&self, op: &Op, implicit: &Access) -> bool {
         let declared = if implicit.def { &op.form.implicit_defs } else { &op.form.implicit_uses };
-        let is_declared = implicit.place.register().is_some_and(|reg| declared.contains(&reg));
-        if is_declared || implicit.tied.is_some() {
+        let register = implicit.place.register();
+        if register.is_some_and(|reg| declared.contains(&reg)) || implicit.tied.is_some() {
+            return false;
+        }
+        // A predicated instruction reads the register that it defines, and keeps it if it does not
+        // run. Once registers are physical, no tie says so.
+        let defines_it = |def: &Access| def.def && def.place.register() == register;
+        let may_be_predicated = !implicit.def && register.is_some() && !op.form.remat;
+        if may_be_predicated && op.explicit_accesses().any(defines_it) {
             return false;
         }
         op.explicit_accesses().any(|explicit| {
@@ -167,71 +167,26 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Puts the access to a spill slot in place of its address, so that the op has the operands of
-    /// the one that works on a register.
-    fn fold_spill_slot(&self, op: &mut Op<'a>, inst: &Inst) -> Result<(), Unsupported> {
-        let Some((start, slot)) = self.find_spill_slot(inst) else { return Ok(()) };
-        let target = self.tables.target;
-        let not_modelled = || Unsupported::SlotAddress(inst.opcode.into());
-        let following: Vec<&str> = inst.operands[start + 1..].iter().map(|it| it.text).collect();
-        let address = target.slot_address(&following).ok_or_else(not_modelled)?;
-        let end = start + address.operands;
-        if !(op.form.load || op.form.store) || end > op.operands.len() {
-            return Err(not_modelled());
-        }
-
-        // The width is not known yet, so the place runs to the end of the slot.
-        let bytes = address.offset..self.cells[slot].bytes.max(address.offset + 1);
-        let place = Place::new(Storage::Cell(slot), bytes);
-        let span = inst.operands[start].span.clone();
-        let read = Access { folded: true, ..Access::read(place.clone(), span.clone()) };
-        let write = Access { def: true, ..read.clone() };
-        let writes_slot =
-            start == 0 && op.form.store && !op.form.call && !target.stores_elsewhere(op.opcode);
-        let accesses = if !writes_slot {
-            vec![read]
-        } else if op.form.load {
-            vec![write, Access { tied: Some(0), ..read }]
-        } else {
-            vec![write]
-        };
-        op.operands.splice(start..end, accesses.into_iter().map(Operand::Register));
-
-        // A store of an immediate is a constant that has been rematerialized into its slot.
-        if let Some(opcode) = target.stored_constant(op.opcode) {
-            op.opcode = opcode;
-            op.form = self.tables.form(opcode).expect("a target names its own opcodes");
-            let class = op.form.operands[0].class().expect("a constant's def has a class");
-            let written = place.slice(0, self.tables.classes[class].bytes);
-            op.operands[0] = Operand::Register(Access::write(written, span));
-        }
-        Ok(())
-    }
-
-    /// The index of the first operand that names a spill slot, and the slot.
-    fn find_spill_slot(&self, inst: &Inst) -> Option<(usize, CellId)> {
-        for (index, operand) in inst.operands.iter().enumerate() {
-            if let Some(slot) = self.cells.slot(operand.text) {
-                return Some((index, slot));
-            }
-        }
-        None
-    }
-
     fn kind(&self, op: &Op, inst: &Inst) -> OpKind {
-        if has_effect(op, inst) {
-            OpKind::Effect
-        } else if self.may_be_repeated(op, inst) {
+        let meaning = self.tables.target.meanings().of(op.opcode);
+        let is_repeatable = meaning == Some(Meaning::Repeatable);
+        if !inst.attributes.is_empty() || (has_effect(op, inst) && !is_repeatable) {
+            return OpKind::Effect;
+        }
+        let is_constant = matches!(meaning, Some(Meaning::Constant(_)));
+        let reads_variable_memory =
+            op.loads(self.tables) && !is_invariant(&inst.memory_operands(), &self.function.frame);
+        if (op.form.remat || is_constant) && !reads_variable_memory && self.may_be_repeated(op) {
             OpKind::Remat
         } else {
             OpKind::Pure
         }
     }
 
-    /// Whether an op that has no effect may be rematerialized.
-    fn may_be_repeated(&self, op: &Op, inst: &Inst) -> bool {
+    /// Whether an op has the shape that a rematerialization needs.
+    fn may_be_repeated(&self, op: &Op) -> bool {
         let Some(Operand::Register(first)) = op.operands.first() else { return false };
-        if !op.form.remat || !first.def || first.place.is_zero(self.tables) {
+        if !op.fits_form || !first.def || first.place.is_zero(self.tables) {
             return false;
         }
         let has_one_result = op.explicit_accesses().filter(|access| access.def).count() == 1;
@@ -239,31 +194,70 @@ impl<'a> Reader<'a> {
         if !has_one_result || has_tie || op.folded_slot().is_some() {
             return false;
         }
-        if op.form.load && !is_invariant(inst.memory, &self.function.frame) {
+        self.rules.repeats_with_inputs || !op.has_inputs(self.tables)
+    }
+}
+
+/// The flag before a group of operands of inline assembly: `KIND[:DETAIL] ..`. Before LLVM 23 it is
+/// a number, with those words as a comment.
+struct AssemblyFlag<'a> {
+    kind: &'a str,
+    detail: Option<&'a str>,
+}
+
+impl<'a> AssemblyFlag<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let is_number = text.starts_with(|first: char| first.is_ascii_digit() || first == '-');
+        let words = if is_number { text.split_once("/* ")?.1 } else { text };
+        let first = words.split(' ').next()?;
+        let flag = match first.split_once(':') {
+            Some((kind, detail)) => Self { kind, detail: Some(detail) },
+            None => Self { kind: first, detail: None },
+        };
+        if ASSEMBLY_KINDS.contains(&flag.kind) { Some(flag) } else { None }
+    }
+}
+
+/// Whether an op has just the explicit operands that its opcode takes, and all its implicit ones.
+fn fits_form(op: &Op) -> bool {
+    if op.operands.len() != op.form.operands.len() {
+        return false;
+    }
+    for (operand, info) in op.operands.iter().zip(&op.form.operands) {
+        let fits = match operand {
+            Operand::Register(access) => {
+                access.def == info.def && matches!(info.kind, OperandKind::Register(_))
+            }
+            Operand::Literal(_) => !info.def,
+        };
+        if !fits {
             return false;
         }
-        self.remats == Remats::All || !op.has_inputs(self.tables)
     }
+    let has =
+        |reg, def| op.implicit.iter().any(|it| it.def == def && it.place.register() == Some(reg));
+    op.form.implicit_defs.iter().all(|&reg| has(reg, true))
+        && op.form.implicit_uses.iter().all(|&reg| has(reg, false))
 }
 
 /// Whether an op does something that shows elsewhere than in registers and spill slots.
 fn has_effect(op: &Op, inst: &Inst) -> bool {
     let form = op.form;
+    let stores_in_slot = op.accesses().any(|access| access.folded && access.def);
     form.call
         || form.terminator
         || form.effects
-        || (form.store && op.folded_slot().is_none())
+        || op.strays
+        || (form.store && !stores_in_slot)
         || inst.is_inline_assembly()
         || op.opcode.ends_with("_LABEL")
+        || op.opcode == "CFI_INSTRUCTION"
         || inst.memory.split(['(', ' ']).any(|word| ORDERINGS.contains(&word))
 }
 
 /// Whether the memory operands of a load say that it reads memory that nothing changes.
-fn is_invariant(memory: &str, frame: &Frame) -> bool {
-    let has_several = memory.contains("), (");
-    if has_several {
-        return false;
-    }
+fn is_invariant(memory: &[&str], frame: &Frame) -> bool {
+    let [memory] = memory else { return false };
     let (flags, source) = memory.split_once(" from ").unwrap_or((memory, ""));
     flags.contains("invariant ")
         || CONSTANT_MEMORY.iter().any(|name| source.starts_with(name))

@@ -1,0 +1,74 @@
+//! What blocks and single instructions must be like, whatever they compute.
+//!
+//! A flaw of a kind that the function had before the pass is not held against the pass.
+
+use rustc_hash::FxHashSet;
+
+use crate::translate::breach::InstructionBreach;
+use crate::translate::objections::Objections;
+use crate::translate::step::{Body, Op, Step};
+use crate::unsupported::Unsupported;
+
+pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
+    for (old, new) in before.function.blocks.iter().zip(&after.function.blocks) {
+        if old.attributes != new.attributes {
+            objections.doubt(Unsupported::BlockAttributes);
+        }
+    }
+    for (old, new) in before.blocks.iter().zip(&after.blocks) {
+        if let Some(op) = after_terminator(new)
+            && after_terminator(old).is_none()
+        {
+            let breach = InstructionBreach::AfterTerminator(op.opcode.into());
+            objections.violate(breach, None, Some(op.span.clone()));
+        }
+    }
+    if let Some(op) = unencodable(after)
+        && unencodable(before).is_none()
+    {
+        let breach = InstructionBreach::Unencodable(op.opcode.into());
+        objections.violate(breach, None, Some(op.span.clone()));
+    }
+
+    // The rewriter takes bundles of copies apart. No later pass does them all at once.
+    let has_physical_bundle = |body: &Body| {
+        let is_physical = |op: &Op| op.mentions().all(|access| access.place.register().is_some());
+        let is_one = |step: &Step| matches!(step, Step::Moves(all) if all.op.opcode == "BUNDLE" && is_physical(&all.op));
+        body.blocks.iter().flatten().any(is_one)
+    };
+    if has_physical_bundle(after) && !has_physical_bundle(before) {
+        objections.doubt(Unsupported::Added("BUNDLE".into()));
+    }
+
+    // Those of the instructions that have partners are compared one by one.
+    let known = flags(before);
+    for flag in flags(after) {
+        if !known.contains(flag) {
+            objections.doubt(Unsupported::Flag(flag.into()));
+        }
+    }
+}
+
+/// The first instruction of a block that follows a terminator and is none.
+fn after_terminator<'s, 'a>(steps: &'s [Step<'a>]) -> Option<&'s Op<'a>> {
+    let instructions = steps.iter().map(Step::instruction);
+    instructions.skip_while(|op| !op.form.terminator).find(|op| !op.form.terminator)
+}
+
+fn unencodable<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {
+    let tables = body.tables;
+    let mut names = Vec::new();
+    body.instructions().find(|op| {
+        let is_one_instruction = !matches!(op.opcode, "KILL" | "BUNDLE")
+            && !op.is_stack_map()
+            && !op.insts[0].is_inline_assembly();
+        let registers = op.explicit_accesses().filter_map(|access| access.place.register());
+        names.clear();
+        names.extend(registers.map(|reg| tables.registers[reg].name));
+        is_one_instruction && !tables.target.can_encode(&names)
+    })
+}
+
+fn flags<'a>(body: &Body<'a>) -> FxHashSet<&'a str> {
+    body.function.insts().flat_map(|inst| inst.flags.split_whitespace()).collect()
+}

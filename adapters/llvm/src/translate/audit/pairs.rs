@@ -1,0 +1,184 @@
+//! What an op says of itself, against what its partner from before the pass said.
+//!
+//! The case takes its constraints from the partner, so it holds whatever the op says. But later
+//! passes go by the op, and one that has lost a constraint is no longer kept to it.
+
+use rustc_hash::FxHashSet;
+
+use super::banks::Kind;
+use super::memory::MemoryClaims;
+use super::shapes::Shapes;
+use crate::survey::Surroundings;
+use crate::translate::breach::InstructionBreach;
+use crate::translate::build::masks;
+use crate::translate::choices::Choices;
+use crate::translate::objections::Objections;
+use crate::translate::pair::Pair;
+use crate::translate::reading::Reading;
+use crate::translate::step::{Access, Body, Op};
+use crate::unsupported::Unsupported;
+
+/// The flags that a pass may not drop. The others only permit something.
+const BINDING_FLAGS: [&str; 3] = ["frame-setup", "frame-destroy", "nomerge"];
+
+/// Audits what depends on how the ops are paired and read.
+pub fn audit(
+    before: &Body,
+    after: &Body,
+    surroundings: &Surroundings,
+    pairs: &[Vec<Pair>],
+    readings: &Choices,
+    objections: &mut Objections,
+) {
+    let memory = MemoryClaims::new(before, after);
+    let mut shapes = Shapes::of(before);
+    let mut paired = FxHashSet::default();
+    for pair in pairs.iter().flatten() {
+        let old = pair.before.op;
+        let new = pair.after.op;
+        let reading = &pair.readings[readings.get(new.id())];
+        let audit = PairAudit { before, after, surroundings, old, new };
+        audit.explicit_operands(reading, objections);
+        audit.implicit_operands(objections);
+        audit.flags_and_attributes(objections);
+        memory.audit(Some(old), new, objections);
+        shapes.audit(new, reading, objections);
+        paired.insert(new.id());
+    }
+    for op in after.instructions().filter(|op| !paired.contains(&op.id())) {
+        memory.audit(None, op, objections);
+    }
+}
+
+struct PairAudit<'s, 'a> {
+    before: &'s Body<'a>,
+    after: &'s Body<'a>,
+    surroundings: &'s Surroundings<'s>,
+    old: &'s Op<'a>,
+    new: &'s Op<'a>,
+}
+
+impl PairAudit<'_, '_> {
+    fn explicit_operands(&self, reading: &Reading, objections: &mut Objections) {
+        let opcode = || self.new.opcode.to_owned();
+        for (index, (old, new)) in reading.before.iter().zip(&reading.after).enumerate() {
+            let (Some(old), Some(new)) = (old.access(), new.access()) else { continue };
+            if reading.folded_load.as_ref().is_some_and(|load| load.operand == index) {
+                continue;
+            }
+            let mut violate =
+                |breach| objections.violate(breach, Some(old.span.clone()), Some(new.span.clone()));
+
+            // Ties and early-clobbers go with the position. Another opcode has its own.
+            if self.old.opcode == self.new.opcode
+                && let Some(position) = self.old.operands.get(index).and_then(|it| it.access())
+            {
+                if position.tied.is_some() && position.tied != new.tied {
+                    violate(InstructionBreach::LostTie(opcode()));
+                }
+                if position.early_clobber && !new.early_clobber {
+                    violate(InstructionBreach::LostEarlyClobber(opcode()));
+                }
+            }
+            if new.class.is_some() {
+                if self.is_within_class(self.before, old, new)
+                    && !self.is_within_class(self.after, new, new)
+                {
+                    violate(InstructionBreach::WiderClass(opcode()));
+                }
+                continue;
+            }
+            let kinds = Kind::of(self.before, &old.place).zip(Kind::of(self.after, &new.place));
+            if kinds.is_some_and(|(old, new)| old != new) {
+                violate(InstructionBreach::OtherBank(opcode()));
+            }
+            if old.place.register().is_some() && !old.renamable && new.renamable {
+                violate(InstructionBreach::Renamable(opcode()));
+            }
+        }
+    }
+
+    /// Whether any register that an allocator may give to `access`, if that is all of a virtual
+    /// register, is in the class of `operand`.
+    fn is_within_class(&self, body: &Body, access: &Access, operand: &Access) -> bool {
+        let Some(cell) = access.place.cell() else { return true };
+        let (Some(own), Some(required)) = (body.cells[cell].class, operand.class) else {
+            return true;
+        };
+        if own == required || access.place.bytes != (0..body.cells[cell].bytes) {
+            return true;
+        }
+        let classes = &body.tables.classes;
+        let is_allowed =
+            |reg| classes[required].members.contains(reg) || self.surroundings.is_reserved(*reg);
+        classes[own].members.iter().all(is_allowed)
+    }
+
+    fn implicit_operands(&self, objections: &mut Objections) {
+        for (index, old) in self.old.implicit.iter().enumerate() {
+            if old.marker || (old.place.undef && !old.def && old.tied.is_none()) {
+                continue;
+            }
+            let is_still_there = if old.is_inherent() {
+                self.still_says(old, |_| true)
+            } else {
+                self.new.implicit_for(old, index).is_some()
+            };
+            let opcode = self.new.opcode.to_owned();
+            let breach = if !is_still_there {
+                let name = match old.place.register() {
+                    Some(reg) => format!("${}", self.before.tables.registers[reg].name),
+                    None => "an implicit operand".into(),
+                };
+                InstructionBreach::LostOperand(opcode, name)
+            } else if old.is_inherent()
+                && old.early_clobber
+                && !self.still_says(old, |new| new.early_clobber)
+            {
+                InstructionBreach::LostEarlyClobber(opcode)
+            } else {
+                continue;
+            };
+            objections.violate(breach, Some(old.span.clone()), Some(self.new.span.clone()));
+        }
+    }
+
+    /// Whether operands that pass a test say that the op reads or writes all that `old` is. LLVM
+    /// drops an operand when it adds one for a wider register.
+    fn still_says(&self, old: &Access, test: impl Fn(&Access) -> bool) -> bool {
+        let tables = self.before.tables;
+        let Some(reg) = old.place.register() else { return false };
+        let says_same =
+            |new: &&Access| new.def == old.def && (new.def || !new.place.undef) && test(new);
+        masks(tables, reg).into_iter().all(|(root, mut unsaid)| {
+            for new in self.new.implicit.iter().filter(says_same) {
+                for (other, said) in
+                    new.place.register().into_iter().flat_map(|it| masks(tables, it))
+                {
+                    if other == root {
+                        unsaid &= !said;
+                    }
+                }
+            }
+            unsaid == 0
+        })
+    }
+
+    fn flags_and_attributes(&self, objections: &mut Objections) {
+        let old_insts = self.old.insts.iter().filter(|inst| !inst.is_remark);
+        let new_insts = self.new.insts.iter().filter(|inst| !inst.is_remark);
+        for (old, new) in old_insts.zip(new_insts) {
+            let has = |flags: &str, flag: &str| flags.split(' ').any(|own| own == flag);
+            let added = new.flags.split_whitespace().find(|flag| !has(old.flags, flag));
+            let dropped = BINDING_FLAGS
+                .into_iter()
+                .find(|flag| has(old.flags, flag) && !has(new.flags, flag));
+            if let Some(flag) = added.or(dropped) {
+                objections.doubt(Unsupported::Flag(flag.into()));
+            }
+            if old.attributes != new.attributes {
+                objections.doubt(Unsupported::Attributes(new.opcode.into()));
+            }
+        }
+    }
+}
