@@ -6,7 +6,7 @@
 #   ./x bench [--json] [KEY..]  speed and cost, as ratios to regalloc2's
 #   ./x fuzz [TARGET [SECONDS]] the libFuzzer targets; also `fuzz case` and `fuzz coverage`
 #   ./x regalloc2 VERSION..     old releases of regalloc2, as `cmd:` allocators
-#   ./x tables VERSION          the tables of a release of LLVM, written afresh
+#   ./x tables VERSION          the built-in tables of a release of LLVM, written afresh
 #   ./x setup                   only installs, for the tests and the fuzz targets
 #
 # This and the scripts that it calls keep to bash 3.2 and BSD's tools, which macOS has. There, an
@@ -139,7 +139,15 @@ need_for_command() {
 command -v cargo >/dev/null || fail "error: cargo is missing. Install Rust from https://rustup.rs"
 need build-essential command -v cc
 
-case ${1:-} in
+# Without a release, `tables` is regproof's own command.
+task=${1:-}
+release='^[0-9]+$'
+if [[ $task = tables && ! ${2:-} =~ $release ]]; then
+    need_cxx
+    task=regproof
+fi
+
+case $task in
 test)
     shift
     need_for_tests "$@"
@@ -166,10 +174,9 @@ regalloc2)
     exec "$root/adapters/regalloc2/releases/build.sh" "$@"
     ;;
 tables)
-    release='^[0-9]+$'
-    [[ $# = 2 && $2 =~ $release ]] || fail "usage: ./x tables VERSION   (a release of LLVM, such as 22)"
+    [ $# = 2 ] || fail "usage: ./x tables VERSION   (a release of LLVM, such as 22)"
     need_cxx
-    need "llvm-$2-dev" has_llvm_headers "$2"
+    [ -n "${LLVM_CONFIG:-}" ] || need "llvm-$2-dev" has_llvm_headers "$2"
     install_missing
     exec "$root/adapters/llvm/tables/update.sh" "$2"
     ;;

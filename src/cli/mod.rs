@@ -16,6 +16,7 @@ mod reduce;
 mod report;
 mod run;
 mod show;
+mod tables;
 
 use std::process::ExitCode;
 
@@ -50,6 +51,8 @@ enum Command {
     Check(check::Check),
     /// Verify what LLVM's allocators, or a pass near them, do to your code
     Llvm(llvm::Llvm),
+    /// Make the tables of a build of LLVM that regproof has none for
+    Tables(tables::Tables),
     /// Print a case or a regalloc2 dump as text
     Show(show::Show),
     /// Make a failing case small
@@ -99,6 +102,7 @@ pub fn main_with(allocators: impl IntoIterator<Item = Contender>) -> ExitCode {
         Command::Gen(generate) => generate.run(&own),
         Command::Check(check) => check.run(&own),
         Command::Llvm(llvm) => llvm.run(),
+        Command::Tables(tables) => tables.run(),
         Command::Show(show) => show.run(),
         Command::Reduce(reduce) => reduce.run(&own),
         Command::Gate(gate) => gate.run(&own),

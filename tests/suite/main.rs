@@ -15,6 +15,7 @@ mod grouping;
 mod invalid;
 mod limits;
 mod llvm;
+mod llvm_tables;
 mod memory;
 mod misbehaviour;
 mod nightly;

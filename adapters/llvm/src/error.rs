@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::tables::RELEASES;
+use crate::tables::{RELEASES, TablesError};
 use crate::targets;
 
 /// A bad file, bad flags or a bad set-up.
@@ -18,6 +18,8 @@ pub enum Error {
     NotLlc(PathBuf, String),
     #[error("{}: this is LLVM {}, and regproof needs {} or later", .0.display(), .1, RELEASES[0])]
     TooOld(PathBuf, u32),
+    #[error(transparent)]
+    Tables(#[from] TablesError),
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, std::io::Error),
     #[error("{}: llc fails: {}", .0.display(), .1)]

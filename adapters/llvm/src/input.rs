@@ -58,7 +58,7 @@ fn compile_up_to(llc: &Llc, path: &Path, flags: &[String], pass: &Pass) -> Resul
 
 fn tables_for(llc: &Llc, path: &Path, module: &Module) -> Result<&'static Tables, Error> {
     match targets::of_triple(module.triple()) {
-        Some(target) => Ok(Tables::of(target, llc.version)),
+        Some(target) => Ok(llc.tables(target)?),
         None => Err(Error::Target(path.into(), module.triple().into())),
     }
 }

@@ -38,4 +38,5 @@ pub use compile::Compilation;
 pub use error::Error;
 pub use llc::Llc;
 pub use pass::{Pass, Regalloc};
+pub use tables::{MadeTables, TablesError, make_tables};
 pub use translate::Referee;

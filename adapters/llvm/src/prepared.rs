@@ -78,7 +78,7 @@ impl Prepared {
         target: &'static dyn Target,
         cases: &[&Case],
     ) -> Result<Self, Failed> {
-        let tables = Tables::of(target, llc.version);
+        let tables = llc.tables(target).map_err(|error| Failed::NotRun(error.to_string()))?;
         let written = write::module(tables, cases);
         let processor = flags(target.idioms().processor_flags);
         let lowering = flags(&[START_IN_SSA_FORM, "-stop-before=register-coalescer"]);

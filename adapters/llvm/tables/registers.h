@@ -32,6 +32,8 @@ class RegisterPrinter {
         StringRef Index = TRI->getSubRegIndexName(It.getSubRegIndex());
         if (Pattern.match(Index)) Sorted[Index.ends_with("lo") ? "" : Index.str()] = It.getSubReg();
       }
+      // One part alone makes no tuple: a reversed pair of Hexagon's may have the plain pair as one.
+      if (Sorted.size() < 2) continue;
       for (auto [_, Member] : Sorted) Found.push_back(Member);
     }
     return Found;

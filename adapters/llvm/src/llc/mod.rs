@@ -7,4 +7,4 @@ mod program;
 mod stderr;
 
 pub use batch::Outputs;
-pub use program::Llc;
+pub use program::{Llc, libraries_in};

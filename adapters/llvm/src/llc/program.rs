@@ -10,7 +10,7 @@ use super::stderr::Stderr;
 use crate::error::Error;
 use crate::failed::Failed;
 use crate::mir::Module;
-use crate::tables::RELEASES;
+use crate::tables::{RELEASES, Source, Version};
 use crate::unsupported::Unsupported;
 
 /// llc's time grows with this many bytes of input, which are about 2,000 instructions.
@@ -26,6 +26,9 @@ pub struct Llc {
     pub version: u32,
     /// The processor time for a run, and for each further 2,000 instructions.
     pub timeout: Duration,
+    pub(crate) full_version: Version,
+    /// Where its tables come from.
+    pub(crate) source: Source,
 }
 
 /// A run that gave MIR.
@@ -48,8 +51,16 @@ impl From<io::Error> for Stopped {
 }
 
 impl Llc {
-    /// The llc at this path or, with none, the newest on `PATH`.
+    /// The llc at this path or, with none, the newest on `PATH`. It is an error if there are no
+    /// tables for it: see [`make_tables`](crate::make_tables).
     pub fn find(path: Option<&Path>) -> Result<Self, Error> {
+        let mut llc = Self::without_tables(path)?;
+        llc.source = Source::of(&llc)?;
+        Ok(llc)
+    }
+
+    /// The same llc as [`find`](Self::find) gives, but with tables for no target.
+    pub(crate) fn without_tables(path: Option<&Path>) -> Result<Self, Error> {
         let llc = match path {
             Some(path) => Self::at(path)?,
             None => {
@@ -69,29 +80,28 @@ impl Llc {
             .stdin(Stdio::null())
             .output()
             .map_err(|error| Error::NotLlc(path.into(), error.to_string()))?;
-        let Some(version) = major_version(&String::from_utf8_lossy(&output.stdout)) else {
+        let Some(version) = Version::in_banner(&String::from_utf8_lossy(&output.stdout)) else {
             return Err(Error::NotLlc(path.into(), "--version names no version of LLVM".into()));
         };
-        Ok(Self { path: path.into(), version, timeout: Duration::from_secs(60) })
+        Ok(Self {
+            path: path.into(),
+            version: version.major,
+            timeout: Duration::from_secs(60),
+            full_version: version,
+            source: Source::Stored(Vec::new()),
+        })
     }
 
     /// The program, and the shared libraries of its installation, in which the allocators may be.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let Some(program) = locate(&self.path) else { return Vec::new() };
-        let libraries = program.with_file_name("../lib").read_dir();
-        let mut files = vec![program];
-        for entry in libraries.into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib")) {
-                files.extend(entry.path().canonicalize());
-            }
-        }
-        files
+        let libraries = libraries_in(&program.with_file_name("../lib"));
+        [vec![program], libraries].concat()
     }
 
-    /// Whether regproof has the tables of this very release.
+    /// Whether it is a release that regproof comes with the tables of.
     pub fn is_known(&self) -> bool {
-        RELEASES.contains(&self.version)
+        self.full_version.is_release() && RELEASES.contains(&self.version)
     }
 
     /// Runs it on a file, with flags that make it write MIR.
@@ -139,11 +149,16 @@ impl Llc {
     }
 }
 
-/// The major version in what `llc --version` prints.
-fn major_version(text: &str) -> Option<u32> {
-    let (_, version) = text.rsplit_once("LLVM version ")?;
-    let (major, _) = version.split_once('.')?;
-    major.parse().ok()
+/// LLVM's shared libraries in a folder, by their real paths.
+pub fn libraries_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib")) {
+            files.extend(entry.path().canonicalize());
+        }
+    }
+    files
 }
 
 /// A command that runs a program for at most this much processor time. The kernel keeps the limit,

@@ -1,5 +1,11 @@
 //! The tables that regproof comes with, which `tables/update.sh` wrote.
 
+use std::sync::{Mutex, PoisonError};
+
+use super::lookup::Tables;
+use super::read;
+use crate::targets::target::Target;
+
 /// Declares [`RELEASES`], and includes each target's file for each of them.
 macro_rules! built_in {
     ($($release:literal),*) => {
@@ -14,10 +20,20 @@ macro_rules! built_in {
     };
 }
 
-built_in!(19, 22);
+built_in!(19, 20, 21, 22, 23);
 
-/// The file of the target with this name, for this very release.
-pub fn text(target: &str, release: u32) -> Option<&'static str> {
-    let (_, texts) = FILES.iter().find(|(name, _)| *name == target)?;
-    Some(texts[RELEASES.iter().position(|&known| known == release)?])
+/// A target's tables for this very release. They are parsed the first time that they are needed.
+pub fn tables(target: &'static dyn Target, release: u32) -> Option<&'static Tables> {
+    static PARSED: Mutex<Vec<&'static Tables>> = Mutex::new(Vec::new());
+
+    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(tables) = parsed.iter().find(|tables| tables.is_of(target, release)) {
+        return Some(tables);
+    }
+    let (_, texts) = FILES.iter().find(|(name, _)| *name == target.identity().name)?;
+    let text = texts[RELEASES.iter().position(|&known| known == release)?];
+    let tables = read::tables(target, release, text).expect("a test parses each of these files");
+    let tables = Box::leak(Box::new(tables));
+    parsed.push(tables);
+    Some(tables)
 }

@@ -103,6 +103,10 @@ impl Register {
 }
 
 impl Tables {
+    pub(super) fn is_of(&self, target: &dyn Target, release: u32) -> bool {
+        self.release == release && self.target.identity().name == target.identity().name
+    }
+
     pub fn register(&self, name: &str) -> Option<RegisterId> {
         self.register_ids.get(name).copied()
     }
@@ -129,6 +133,8 @@ impl Tables {
         }
         let mut candidates = vec![(reg, register.lanes)];
         candidates.extend(register.parts.iter().map(|part| (part.register, part.lanes)));
+        // A tuple may have a lane of its own, which stands for none of its bytes.
+        candidates.retain(|&(part, _)| !self.registers[part].is_tuple());
         candidates.sort_by_key(|&(part, lanes)| {
             (lanes.count_ones(), Reverse(self.registers[part].bytes))
         });

@@ -1,49 +1,41 @@
 //! What LLVM knows of a target's registers and instructions.
 //!
-//! The crate's `tables/` folder has a file for each target and release, written by `dump.cpp`.
-//! [`read`] parses one, the first time that it is needed, into the [`Tables`] of [`lookup`].
+//! `tables/dump.cpp` writes that as text, and [`read`] parses it into the [`Tables`] of [`lookup`]
+//! and [`opcodes`]. Tables differ between releases in ways that change verdicts, so an llc never
+//! gets those of another: its [`source`] is either the [`built_in`] files of its own [`version`], or
+//! files that the user has had [`make`] write and that are [`stored`] for that build.
 
 #![allow(dead_code, unused_imports)]
 
 mod built_in;
+mod error;
 mod lookup;
+mod make;
 mod opcodes;
 mod read;
+mod source;
+mod stored;
+mod version;
 
-use std::sync::{Mutex, PoisonError};
-
-use crate::targets::target::Target;
 pub use built_in::RELEASES;
+pub use error::TablesError;
 pub use lookup::{Class, Ranges, RegisterClassId, RegisterId, Tables};
+pub use make::{MadeTables, make_tables};
 pub use opcodes::{Fold, Form, OperandInfo, OperandKind, Swap, SwapImmediate};
+pub use source::Source;
+pub use version::Version;
 
+/// Outside tests, tables come only from an llc: `llc.tables(target)`.
+#[cfg(test)]
 impl Tables {
-    /// A target's tables for the release nearest to `version`, or the older of two that are as
-    /// near.
-    pub fn of(target: &'static dyn Target, version: u32) -> &'static Self {
-        static READ: Mutex<Vec<&'static Tables>> = Mutex::new(Vec::new());
-
-        let name = target.identity().name;
-        let release = RELEASES.into_iter().min_by_key(|release| release.abs_diff(version));
-        let release = release.expect("there are releases");
-
-        let mut known = READ.lock().unwrap_or_else(PoisonError::into_inner);
-        for &tables in known.iter() {
-            if tables.release == release && tables.target.identity().name == name {
-                return tables;
-            }
-        }
-        let text = built_in::text(name, release).expect("each target has tables");
-        let tables = read::tables(target, release, text).expect("the built-in tables parse");
-        let tables = Box::leak(Box::new(tables));
-        known.push(tables);
-        tables
+    /// A target's tables for one of the [`RELEASES`].
+    pub fn of(target: &'static dyn crate::targets::target::Target, release: u32) -> &'static Self {
+        built_in::tables(target, release).unwrap()
     }
 
-    /// The newest tables of the target with this name.
-    #[cfg(test)]
+    /// The tables of the target with this name, in the release that tests write their MIR for.
     pub fn newest(name: &str) -> &'static Self {
-        Self::of(crate::targets::named(name).unwrap(), u32::MAX)
+        Self::of(crate::targets::named(name).unwrap(), 22)
     }
 }
 
@@ -57,9 +49,17 @@ mod tests {
     }
 
     #[test]
-    fn another_release_gets_the_nearest_tables() {
-        for (version, nearest) in [(19, 19), (20, 19), (21, 22), (22, 22), (30, 22)] {
-            assert_eq!(Tables::of(ALL[0], version).release, nearest);
+    fn each_release_has_its_own_tables_and_no_other_has_any() {
+        for target in ALL {
+            for release in RELEASES {
+                let name = target.identity().name;
+                let path = format!("{}/tables/{name}-{release}.txt", env!("CARGO_MANIFEST_DIR"));
+                let head = format!("# Written by dump.cpp from LLVM {release}.1.");
+                assert!(std::fs::read_to_string(path).unwrap().starts_with(&head));
+            }
+            for release in [RELEASES[0] - 1, RELEASES[RELEASES.len() - 1] + 1] {
+                assert!(built_in::tables(*target, release).is_none());
+            }
         }
     }
 
@@ -200,6 +200,7 @@ mod tests {
         assert_eq!(lanes("hexagon", "d0", &["isub_hi"]), ["r1"]);
         assert_eq!(lanes("hexagon", "d0", &[]).len(), 2);
         assert_eq!(lanes("hexagon", "r0", &[]), ["r0"]);
+        assert_eq!(lanes("hexagon", "w0", &[]).len(), 2);
         assert_eq!(lanes("aarch64", "q0_q1", &["qsub1"]), ["q1"]);
         assert_eq!(lanes("aarch64", "q0_q1", &["dsub"]), ["d0"]);
         assert_eq!(lanes("x86-64", "rax", &["sub_8bit_hi"]), ["ah"]);

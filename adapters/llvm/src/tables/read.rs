@@ -428,3 +428,68 @@ fn number<T: FromStr>(word: &str) -> Result<T, Cause> {
 fn operand_index(word: &str, count: usize) -> Result<usize, Cause> {
     word.parse().ok().filter(|&index| index < count).ok_or_else(|| not("operand", word))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets::ALL;
+
+    const SMALL: &str = "# A comment.
+grammar 2
+index lo 1
+index hi 2
+register a 32 units 0 parts
+register ab 64 tuple a b units 0 1 parts lo=a hi=b
+register b 32 units 1 parts
+class int 0 32 4 4 allocatable a b
+mask kept b
+form swap=1,2 | =int int:0 int | =b | ADDr
+form load bytes=4 | =int int:0 @int | | ADDm
+fold 2 1 0 load r>m | ADDr
+spills any ADDm
+end
+";
+
+    fn read(text: String) -> Result<Tables, BadLine> {
+        tables(ALL[0], 22, text.leak())
+    }
+
+    #[test]
+    fn a_file_reads_however_it_was_saved() {
+        let text = format!("\u{feff}{}", SMALL.replace('\n', " \r\n\r\n").replace(' ', " \t"));
+        let tables = read(text).unwrap();
+        assert_eq!(tables.registers.len(), 3);
+        assert_eq!(tables.folds("ADDr")[0].opcode, "ADDm");
+        assert_eq!(tables.folds("ADDr")[0].bytes, Some(4));
+    }
+
+    #[test]
+    fn a_bad_line_is_named_with_its_cause() {
+        for (old, new, line, cause) in [
+            ("grammar 2", "grammar 1", 2, Cause::OtherGrammar),
+            ("grammar 2\n", "", 2, Cause::OtherGrammar),
+            ("end\n", "", 13, Cause::CutShort),
+            ("tuple a b", "tuple a ab", 6, not("narrower register", "ab")),
+            ("register b", "register a", 7, not("new name", "a")),
+            ("kept b", "kept c", 9, not("register", "c")),
+            ("swap=1,2", "swap=1,3", 10, not("operand", "3")),
+            ("swap=1,2", "swap=1,2,,0", 10, not("map", "0")),
+            ("int:0 int", "int:1 int", 10, not("operand", "1")),
+            ("@int", "@float", 11, not("class", "float")),
+            ("r>m", "r>x", 12, not("opcode", "ADDx")),
+            ("spills", "spils", 13, not("kind of line", "spils")),
+        ] {
+            let Err(bad) = read(SMALL.replace(old, new)) else { panic!("`{new}` is read") };
+            assert_eq!((bad.line, bad.cause), (line, cause));
+        }
+    }
+
+    #[test]
+    fn a_file_that_lacks_any_one_byte_is_read_or_refused_at_one_of_its_lines() {
+        for position in 0..SMALL.len() {
+            if let Err(bad) = read([&SMALL[..position], &SMALL[position + 1..]].concat()) {
+                assert!((1..=SMALL.lines().count()).contains(&bad.line));
+            }
+        }
+    }
+}
