@@ -59,10 +59,12 @@ impl<'s, 'a> MemoryClaims<'s, 'a> {
                 if !is_plain || !accessed.contains(&Some(slot)) {
                     return false;
                 }
-                unclaimed.retain(|access| {
-                    let direction = if access.def { "store " } else { "load " };
-                    access.place.cell() != Some(slot) || !claim.contains(direction)
-                });
+                // A store is kept in order with all that a load is, so LLVM may name that alone.
+                let covers = |access: &Access| {
+                    claim.contains("store ") && new.defs().any(|def| def.place.cell() == Some(slot))
+                        || claim.contains("load ") && !access.def
+                };
+                unclaimed.retain(|access| access.place.cell() != Some(slot) || !covers(access));
                 continue;
             }
             let claim = spelt(self.after, claim);
