@@ -41,6 +41,8 @@ pub enum Unsupported {
     Alignment(String),
     #[error("{0} uses a kind of register that the processor is not known to have")]
     Bank(String),
+    #[error("the classes from before the pass allow {0} registers that can't be encoded together")]
+    Unencodable(String),
     #[error("the pass adds a COPY between kinds of register that the target may have no move for")]
     UnlikeCopy,
     #[error("{0} shares a register with a value that is not known to have the same shape")]

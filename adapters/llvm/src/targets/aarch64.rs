@@ -11,9 +11,14 @@ use super::target::{
 
 pub struct AArch64;
 
-/// A load or store whose offset counts in its own size, so that it can reach only aligned places.
+/// A load or store whose offset counts in its own size. Where that can't reach its slot, the frame's
+/// lowering takes another.
 const fn scaled(bytes: u32, fill: Fill) -> Meaning {
-    Meaning::Transfer(Transfer { unit: bytes, ..Transfer::of(bytes).aligned().filled(fill) })
+    Meaning::Transfer(Transfer {
+        unit: bytes,
+        adapts: true,
+        ..Transfer::of(bytes).aligned().filled(fill)
+    })
 }
 
 const fn unscaled(bytes: u32) -> Meaning {
@@ -109,6 +114,10 @@ impl Target for AArch64 {
 
     fn unwinder_mask(&self, _triple: &str) -> &'static str {
         "csr_aarch64_aapcs"
+    }
+
+    fn strict_alignment(&self) -> Option<&'static str> {
+        Some("+strict-align")
     }
 
     fn meanings(&self) -> &'static Meanings {

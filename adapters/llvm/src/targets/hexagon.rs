@@ -16,10 +16,10 @@ const fn scalar(bytes: u32, fill: Fill) -> Meaning {
     Meaning::Transfer(Transfer::of(bytes).aligned().filled(fill))
 }
 
-/// One that becomes an aligned access if its memory operand or its slot says that it may, and else
-/// an unaligned one. A vector of predicates takes as much room as one of bytes.
+/// A vector of predicates takes as much room as one of bytes.
 const fn vector(bytes: u32) -> Meaning {
-    Meaning::Transfer(Transfer { footprint: 64, length: Length::Configured, ..Transfer::of(bytes) })
+    let whole = Transfer::of(64).aligned();
+    Meaning::Transfer(Transfer { bytes, adapts: true, length: Length::Configured, ..whole })
 }
 
 const fn copy(inputs: &'static [Input]) -> Meaning {

@@ -37,6 +37,9 @@ pub struct Transfer {
     pub footprint: u32,
     /// The alignment that it demands of its address.
     pub alignment: u32,
+    /// It demands no more of that than its memory operand claims. Later passes choose by the claim
+    /// between an aligned instruction and one that takes any address.
+    pub adapts: bool,
     /// The number of bytes that 1 in its offset stands for.
     pub unit: u32,
     /// What a load puts in the rest of its operand.
@@ -139,6 +142,7 @@ impl Transfer {
             bytes,
             footprint: bytes,
             alignment: 1,
+            adapts: false,
             unit: 1,
             fill: Fill::Nothing,
             above: Above::AsUsual,

@@ -46,6 +46,11 @@ pub trait Target: Sync {
         1
     }
 
+    /// The feature with which no transfer [adapts](super::meaning::Transfer::adapts) to its slot.
+    fn strict_alignment(&self) -> Option<&'static str> {
+        None
+    }
+
     // Its instructions.
 
     fn meanings(&self) -> &'static Meanings;

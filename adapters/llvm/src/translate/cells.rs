@@ -168,7 +168,7 @@ impl<'a> Cells<'a> {
     }
 
     /// The physical registers that a cell may be given.
-    fn candidates(&self, cell: CellId) -> &'static [RegisterId] {
+    pub fn candidates(&self, cell: CellId) -> &'static [RegisterId] {
         match self[cell].class {
             Some(class) => &self.tables.classes[class].members,
             None => &[],

@@ -101,6 +101,10 @@ pub fn translate(
     let rules = Rules {
         repeats_with_inputs: has_virtual_registers,
         vector_scale: tables.target.vector_scale(&|feature| surroundings.has_feature(feature)),
+        is_alignment_strict: tables
+            .target
+            .strict_alignment()
+            .is_some_and(|feature| surroundings.has_feature(feature)),
     };
     let old_body = read::body(tables, &old, rules)?;
     let mut new_body = read::body(tables, &new, rules)?;

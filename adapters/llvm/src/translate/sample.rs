@@ -8,7 +8,8 @@ use crate::unsupported::Unsupported;
 
 /// Each sample has one spill slot, of 16 bytes.
 const HEAD: &str = "name: f\nstack:\n  - { id: 0, type: spill-slot, size: 16 }\nbody: |\n  bb.0:\n";
-pub const RULES: Rules = Rules { repeats_with_inputs: true, vector_scale: 1 };
+pub const RULES: Rules =
+    Rules { repeats_with_inputs: true, vector_scale: 1, is_alignment_strict: false };
 const INDENTATION: &str = "    ";
 
 pub struct Sample {

@@ -4,8 +4,10 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::mir::Inst;
 use crate::translate::breach::InstructionBreach;
 use crate::translate::objections::Objections;
+use crate::translate::place::Storage;
 use crate::translate::step::{Body, Op, Step};
 use crate::unsupported::Unsupported;
 
@@ -23,11 +25,13 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
             objections.violate(breach, None, Some(op.span.clone()));
         }
     }
-    if let Some(op) = unencodable(after)
-        && unencodable(before).is_none()
-    {
-        let breach = InstructionBreach::Unencodable(op.opcode.into());
-        objections.violate(breach, None, Some(op.span.clone()));
+    if let Some(op) = unencodable(after) {
+        if before.function.insts().any(|inst| invites_conflict(before, inst)) {
+            objections.doubt(Unsupported::Unencodable(op.opcode.into()));
+        } else {
+            let breach = InstructionBreach::Unencodable(op.opcode.into());
+            objections.violate(breach, None, Some(op.span.clone()));
+        }
     }
 
     // The rewriter takes bundles of copies apart. No later pass does them all at once.
@@ -67,6 +71,32 @@ fn unencodable<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {
         names.extend(registers.map(|reg| tables.registers[reg].name));
         is_one_instruction && !tables.target.can_encode(&names)
     })
+}
+
+/// Whether one operand of an instruction may get a register that goes with none which another may.
+/// An allocator looks at one operand at a time, so it can't avoid that.
+fn invites_conflict(body: &Body, inst: &Inst) -> bool {
+    let tables = body.tables;
+    let mut choices: Vec<Vec<&str>> = Vec::new();
+    for register in inst.registers().filter(|register| !register.implicit) {
+        let Ok(place) = body.cells.place(register) else { continue };
+        let wholes = match place.storage {
+            Storage::Physical(reg) => &[reg][..],
+            Storage::Cell(cell) => body.cells.candidates(cell),
+        };
+        let part = |&whole| register.part.map_or(Some(whole), |index| tables.part(whole, index));
+        choices
+            .push(wholes.iter().filter_map(part).map(|reg| tables.registers[reg].name).collect());
+    }
+    for (index, one) in choices.iter().enumerate().filter(|(_, one)| !one.is_empty()) {
+        let others = choices[..index].iter().chain(&choices[index + 1..]);
+        let excludes_all =
+            |other: &&str| !one.iter().any(|own| tables.target.can_encode(&[own, other]));
+        if !inst.is_inline_assembly() && others.flatten().any(excludes_all) {
+            return true;
+        }
+    }
+    false
 }
 
 fn flags<'a>(body: &Body<'a>) -> FxHashSet<&'a str> {

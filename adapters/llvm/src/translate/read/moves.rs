@@ -178,13 +178,12 @@ impl<'a> Reader<'a> {
 
     /// Puts what a transfer of `count` registers demands of its slot on the place of the first.
     fn set_demands(&self, first: &mut Place, op: &Op, transfer: Transfer, count: u32) {
-        let mut footprint = transfer.footprint;
-        first.alignment = transfer.alignment;
-        if transfer.length == Length::Configured {
-            footprint *= self.rules.vector_scale;
-            first.alignment = op.insts[0].claimed_alignment(footprint).min(footprint);
+        let scale = if transfer.length == Length::Configured { self.rules.vector_scale } else { 1 };
+        first.reach = transfer.footprint * scale * count;
+        first.alignment = transfer.alignment * scale;
+        if transfer.adapts && !self.rules.is_alignment_strict {
+            first.alignment = first.alignment.min(op.insts[0].claimed_alignment(first.reach));
         }
-        first.reach = footprint * count;
     }
 
     /// The members of a tuple, or else the place itself. A virtual tuple has none that can be named.

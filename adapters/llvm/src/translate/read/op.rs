@@ -28,6 +28,8 @@ pub struct Rules {
     pub repeats_with_inputs: bool,
     /// See [`Target::vector_scale`](crate::targets::target::Target::vector_scale).
     pub vector_scale: u32,
+    /// The processor traps on any access that is not aligned.
+    pub is_alignment_strict: bool,
 }
 
 /// What it takes to read the instructions of one function.
