@@ -54,6 +54,9 @@ pub struct Finding {
     /// What else it takes to see the failure, unless its case alone always shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub depends_on: Option<Dependence>,
+    /// Why the test of a function from a user's file is larger than it might be, if it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreduced: Option<String>,
     /// The findings that this one was made of, each with a case of its own, if it was made of any.
     /// The first is the one that it shows. In JSON they have no `case` and no `replay`.
     #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "without_files")]
@@ -138,6 +141,7 @@ impl Finding {
             instructions: 0,
             origin: String::new(),
             depends_on: None,
+            unreduced: None,
             variants: Vec::new(),
             variety: Variety::Whole,
             reduced: None,

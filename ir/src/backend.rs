@@ -163,15 +163,17 @@ pub type PendingFunction = Box<dyn FnOnce() -> CompiledFunction + Send>;
 pub struct CompiledFunction {
     /// The function's name.
     pub name: String,
+    /// Which way of compiling its file this is, if there are several.
+    pub configuration: Option<String>,
     /// The target's name.
     pub target: String,
     /// The number of its instructions.
     pub instructions: usize,
-    /// One for each pass that was asked for.
+    /// One for each run of each pass that was asked for. The worst is the pass's result.
     pub passes: Vec<PassAnswer>,
 }
 
-/// What one pass did with a function.
+/// What one run of a pass did with a function.
 pub struct PassAnswer {
     /// The name that reports show.
     pub pass: String,
@@ -179,4 +181,21 @@ pub struct PassAnswer {
     pub replay_flags: Vec<String>,
     /// The answer.
     pub answer: Answer,
+    /// Cuts the function down, should the answer be a finding.
+    pub reducer: Option<Box<dyn Reducer>>,
+}
+
+/// Cuts down a function that only its compiler can read.
+pub trait Reducer: Send {
+    /// The smallest function that it finds, before `is_over` says to stop, whose answer `fails`.
+    fn reduce(&self, fails: &dyn Fn(Answer) -> bool, is_over: &dyn Fn() -> bool)
+    -> Option<Reduced>;
+}
+
+/// A function that has been cut down.
+pub struct Reduced {
+    /// What the pass does with it. Its reproducer is the test.
+    pub answer: Answer,
+    /// The number of its instructions.
+    pub instructions: usize,
 }

@@ -71,8 +71,10 @@ fn each_fault_in_the_output_of_llc_is_caught_and_saved_as_a_test() {
         for fault in
             ["dropped-reload", "wrong-register", "wrong-slot", "narrowed-spill", "wrong-remat"]
         {
-            let mut command =
-                sandbox.command("llvm {} --json --llc {} -- {}", &[&file, &wrapper, triple]);
+            let mut command = sandbox.command(
+                "llvm {} --json --reduce-for 0 --llc {} -- {}",
+                &[&file, &wrapper, triple],
+            );
             command.envs([("LLC", &*llc()), ("FAULT", fault), ("FAULT_LOG", "faults")]);
             let json = Ran::from(command.output().unwrap()).exits(1).json();
             let finding = &json["findings"][0];

@@ -15,6 +15,8 @@ mod grouping;
 mod invalid;
 mod limits;
 mod llvm;
+mod llvm_flags;
+mod llvm_reduce;
 mod llvm_tables;
 mod memory;
 mod misbehaviour;

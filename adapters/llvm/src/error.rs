@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::pass::Regalloc;
 use crate::tables::{RELEASES, TablesError};
 use crate::targets;
 
@@ -28,4 +29,18 @@ pub enum Error {
     Target(PathBuf, String),
     #[error("{}: llc does not run `{}` for this target and these flags", .0.display(), .1)]
     NotInPipeline(PathBuf, String),
+    #[error("--regalloc asks for {0}, and -regalloc= among llc's flags for {1}. Give one of them")]
+    TwoAllocators(Regalloc, Regalloc),
+    #[error("regproof runs llc's legacy pass manager, so it takes no -passes or -enable-new-pm")]
+    NewPassManager,
+    #[error("{}: llc runs no pass that regproof models on it. Name one with --pass", .0.display())]
+    NothingToJudge(PathBuf),
+    #[error("{}: GlobalISel has yet to select its instructions", .0.display())]
+    NotSelected(PathBuf),
+    #[error("{}: {}", .0.display(), .1)]
+    Unrepeatable(PathBuf, String),
+    #[error("a RUN line was not judged: {0}")]
+    RunLineNotJudged(String),
+    #[error("{}\nNo RUN line of this file can be judged. --ignore-run-lines does without them", .0.join("\n"))]
+    NoRunLine(Vec<String>),
 }

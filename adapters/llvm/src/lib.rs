@@ -18,11 +18,13 @@ mod backend;
 mod compile;
 mod error;
 mod failed;
+mod flags;
 mod input;
 mod llc;
 mod mir;
 mod pass;
 mod prepared;
+mod reduce;
 #[cfg(test)]
 mod seeded;
 mod survey;

@@ -1,7 +1,10 @@
-//! The passes that can be verified, and the flags that make llc stop before one and run it alone.
+//! The passes that can be verified, and the flags that make llc run one alone.
 
 use std::fmt;
 
+use strum::IntoEnumIterator;
+
+use crate::failed::Failed;
 use crate::targets::{self, target::Target};
 
 /// One of LLVM's allocators.
@@ -49,8 +52,24 @@ const MODELLED: [&str; 5] = [
 /// It does nothing unless an allocator has run in the same process.
 pub(crate) const STACK_SLOT_COLORING: &str = "stack-slot-coloring";
 
-/// The greedy allocator and the rewriter, as `-run-pass` takes them.
-pub(crate) const GREEDY: &str = "greedy,virtregrewriter";
+/// The pass that puts an allocator's choices into the code.
+pub(crate) const REWRITER: &str = "virtregrewriter";
+
+/// How llc is made to run what is judged.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recipe {
+    /// The flags that choose the passes.
+    pub passes: Vec<String>,
+    /// If some of those come before what is judged, the flags that choose them alone. What they
+    /// make of a function is then the original.
+    pub baseline: Option<Vec<String>>,
+}
+
+impl From<Vec<String>> for Recipe {
+    fn from(passes: Vec<String>) -> Self {
+        Self { passes, baseline: None }
+    }
+}
 
 /// Flags for llc.
 pub(crate) fn flags(words: &[&str]) -> Vec<String> {
@@ -58,41 +77,56 @@ pub(crate) fn flags(words: &[&str]) -> Vec<String> {
 }
 
 impl Regalloc {
-    /// The passes that `-run-pass` takes to run it, unless it has no name that `-run-pass` knows.
-    fn passes(self) -> Option<&'static str> {
+    /// llc's name for its pass. PBQP's has none.
+    fn pass(self) -> Option<&'static str> {
         match self {
-            Self::Greedy => Some(GREEDY),
-            Self::Basic => Some("regallocbasic,virtregrewriter"),
+            Self::Greedy => Some("greedy"),
+            Self::Basic => Some("regallocbasic"),
             Self::Fast => Some("regallocfast"),
             Self::Pbqp => None,
         }
     }
 
-    /// The flags that run it alone.
-    pub(crate) fn alone(self, target: &dyn Target) -> Vec<String> {
-        match self.passes() {
-            Some(passes) => vec![format!("-run-pass={passes}")],
-            None => {
-                let start = format!("-start-after={}", target.pipeline().before_allocator);
-                self.in_pipeline(target, &start)
-            }
+    /// The allocator whose pass has this name.
+    pub(crate) fn of_pass(name: &str) -> Option<Self> {
+        Self::iter().find(|regalloc| regalloc.pass() == Some(name))
+    }
+
+    /// The flags that run it alone and then `next`, which is a pass that follows the rewriter.
+    /// `previous` gives the pass that comes before the allocator in llc's pipeline.
+    pub(crate) fn alone(
+        self,
+        target: &dyn Target,
+        next: Option<&str>,
+        previous: impl FnOnce() -> Result<String, Failed>,
+    ) -> Result<Vec<String>, Failed> {
+        let Some(own) = self.pass() else {
+            let start = format!("-start-after={}", previous()?);
+            return Ok(self.in_pipeline(target, &start, next.unwrap_or(REWRITER)));
+        };
+        let mut passes = vec![own];
+        if self != Self::Fast {
+            passes.push(REWRITER);
         }
+        passes.extend(next);
+        Ok(vec![format!("-run-pass={}", passes.join(","))])
     }
 
     /// The flags that run the coalescer and then it, in one process.
     pub(crate) fn with_coalescer(self, target: &dyn Target) -> Vec<String> {
         // The fast allocator is not built for what the coalescer leaves.
         if self == Self::Fast {
-            return self.alone(target);
+            return flags(&["-run-pass=regallocfast"]);
         }
-        self.in_pipeline(target, "-start-before=register-coalescer")
+        self.in_pipeline(target, "-start-before=register-coalescer", REWRITER)
     }
 
-    /// llc's own pipeline from the flag `start` to the rewriter, without the passes in it that
+    /// llc's own pipeline from the flag `start` to the pass `last`, without the passes in it that
     /// reorder or rewrite instructions.
-    fn in_pipeline(self, target: &dyn Target, start: &str) -> Vec<String> {
+    fn in_pipeline(self, target: &dyn Target, start: &str, last: &str) -> Vec<String> {
         let regalloc = format!("-regalloc={self}");
-        let common = [&regalloc, start, "-stop-after=virtregrewriter", "-enable-misched=false"];
+        let stop = format!("-stop-after={last}");
+        let common = [&regalloc, start, &stop, "-enable-misched=false"];
         flags(&[&common, target.pipeline().quiet_flags].concat())
     }
 }
@@ -107,23 +141,13 @@ impl Pass {
         }
     }
 
-    /// The ways to stop llc before it, each as flags. Those after the first are for pipelines that
-    /// lack that stop.
-    pub(crate) fn stops(&self) -> Vec<Vec<String>> {
-        let before_greedy = flags(&["-stop-before=greedy"]);
-        // The fast allocator is not built for what the coalescer leaves.
-        let before_fast = flags(&["-optimize-regalloc=0", "-stop-before=regallocfast"]);
-        match self {
-            Self::Allocator(Regalloc::Fast) => vec![before_fast],
-            Self::Allocator(_) => vec![before_greedy, before_fast],
-            Self::Named(name) if name == STACK_SLOT_COLORING => vec![before_greedy, before_fast],
-            Self::Named(name) => vec![vec![format!("-stop-before={name}")]],
-        }
-    }
-
     /// Whether functions that are prepared for one are prepared for the other.
     pub fn shares_input(&self, other: &Self) -> bool {
-        self.stops() == other.stops()
+        let starts_like_greedy = |pass: &Self| match pass {
+            Self::Allocator(regalloc) => *regalloc != Regalloc::Fast,
+            Self::Named(name) => name == STACK_SLOT_COLORING,
+        };
+        self == other || (starts_like_greedy(self) && starts_like_greedy(other))
     }
 
     /// Whether a fault that the oracles find is sure to be a bug of the pass.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use regproof_ir::Case;
 
 use crate::failed::Failed;
+use crate::flags::Flags;
 use crate::llc::{Llc, Outputs};
 use crate::mir::{Document, Function, Module, ModuleText};
-use crate::pass::{GREEDY, Pass, Regalloc, STACK_SLOT_COLORING, flags};
+use crate::pass::{Pass, Recipe, Regalloc, STACK_SLOT_COLORING, flags};
 use crate::survey::Survey;
 use crate::tables::Tables;
 use crate::targets::target::Target;
@@ -15,7 +16,7 @@ use crate::trial::{Output, Stage, Trial};
 use crate::write;
 
 /// The flag that starts llc at the first pass that takes a function out of SSA form.
-pub const START_IN_SSA_FORM: &str = "-start-before=detect-dead-lanes";
+const START_IN_SSA_FORM: &str = "-start-before=detect-dead-lanes";
 
 /// Functions that are ready for a pass.
 pub struct Prepared {
@@ -33,6 +34,7 @@ pub struct Prepared {
 impl Prepared {
     /// The functions of a module that is ready as it is.
     pub fn new(llc: &Llc, tables: &'static Tables, flags: Vec<String>, mut module: Module) -> Self {
+        module.mend(llc.version);
         let tagged = module.tag(tables);
         let failed = vec![None; module.documents.len()];
         let module = Arc::new(module);
@@ -52,7 +54,9 @@ impl Prepared {
         let all = (0..module.documents.len()).collect();
         let input = Arc::new(module);
         let survey = Survey::new(llc, tables, &flags, &input);
-        let stage = Arc::new(Stage { tables, input, flags: [&flags, lowering].concat(), survey });
+        let recipe = Recipe::from(lowering.to_vec());
+        let stage =
+            Arc::new(Stage { tables, input, flags: [&flags, lowering].concat(), recipe, survey });
         let input = &*stage.input;
         let Outputs { ir, functions } =
             llc.run_each(input, &input.untagged(), all, &stage.flags)?;
@@ -84,7 +88,7 @@ impl Prepared {
         let lowering = flags(&[START_IN_SSA_FORM, "-stop-before=register-coalescer"]);
         let mut prepared = Self::lowered(llc, tables, processor, written.module, &lowering)?;
 
-        let stage = prepared.stage(&[]);
+        let stage = prepared.stage(&Recipe::default());
         for (index, refusal) in written.refusals.into_iter().enumerate() {
             if let Some(refusal) = refusal {
                 let outcome = Err(Failed::Unsupported(refusal));
@@ -94,22 +98,93 @@ impl Prepared {
         Ok(prepared)
     }
 
-    /// Runs a pass on every function.
+    /// Runs a pass on every function. Where greedy runs twice, this is the second run.
     pub fn run(&self, pass: &Pass) -> Result<Vec<Trial>, Failed> {
-        match pass {
-            Pass::Allocator(regalloc) => self.trials(&regalloc.alone(self.tables.target)),
+        let recipe = match pass {
+            Pass::Allocator(regalloc) => self.allocator_flags(*regalloc, None)?.into(),
             Pass::Named(name) if name == STACK_SLOT_COLORING && self.has_virtual_registers() => {
-                self.trials_after_greedy(name)
+                let named = Flags::parse(&self.flags).named_allocator();
+                let regalloc = named.unwrap_or(Regalloc::Greedy);
+                let baseline = Some(self.allocator_flags(regalloc, None)?);
+                Recipe { passes: self.allocator_flags(regalloc, Some(name))?, baseline }
             }
-            Pass::Named(name) => self.trials(&[format!("-run-pass={name}")]),
+            Pass::Named(name) => vec![format!("-run-pass={name}")].into(),
+        };
+
+        let twice = self.allocated_twice(pass)?;
+        if twice.is_empty() {
+            return self.follow(&recipe);
         }
+        // The two runs share a process, as the second takes over the choices of the first. The
+        // pass between them adds instructions, which are therefore in the original too.
+        let second_run = Recipe {
+            passes: flags(&["-start-before=greedy", "-stop-after=virtregrewriter"]),
+            baseline: Some(flags(&["-start-before=greedy", "-stop-before=greedy,1"])),
+        };
+        let once = (0..self.failed.len()).filter(|index| !twice.contains(index)).collect();
+        let mut trials = self.trials(once, &recipe)?;
+        trials.extend(self.trials(twice, &second_run)?);
+        trials.sort_by_key(|trial| trial.index);
+        Ok(trials)
+    }
+
+    /// The first run of greedy, on the functions that it runs twice on.
+    pub fn run_early(&self, pass: &Pass) -> Result<Vec<Trial>, Failed> {
+        let twice = self.allocated_twice(pass)?;
+        if twice.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.trials(twice, &flags(&["-start-before=greedy", "-stop-after=greedy"]).into())
+    }
+
+    /// The functions in which a first run of the pass has something to allocate, if it has two.
+    fn allocated_twice(&self, pass: &Pass) -> Result<Vec<usize>, Failed> {
+        let classes = self.tables.target.pipeline().allocated_first;
+        let has_class = |&index: &usize| {
+            let text = &self.module.documents[index].text;
+            let is_named = |class: &&str| {
+                [format!("class: {class},"), format!(":{class} ")]
+                    .iter()
+                    .any(|it| text.contains(it))
+            };
+            classes.iter().any(is_named)
+        };
+        if *pass != Pass::Allocator(Regalloc::Greedy) {
+            return Ok(Vec::new());
+        }
+        let functions: Vec<usize> = self.ready().into_iter().filter(has_class).collect();
+        if functions.is_empty() {
+            return Ok(functions);
+        }
+        let passes = self.llc.passes(self.module.triple(), &Flags::parse(&self.flags))?;
+        Ok(if passes.runs_of("greedy").len() == 2 { functions } else { Vec::new() })
+    }
+
+    /// The flags that run an allocator alone, and then the pass `next`.
+    fn allocator_flags(
+        &self,
+        regalloc: Regalloc,
+        next: Option<&str>,
+    ) -> Result<Vec<String>, Failed> {
+        let common = Flags::parse(&self.flags);
+        let previous = || {
+            let flags = common.with("optimize-regalloc", "1").with("regalloc", "greedy");
+            let passes = self.llc.passes(self.module.triple(), &flags)?;
+            let previous = passes.allocator().and_then(|allocator| allocator.checked_sub(1));
+            Ok(passes.name(previous.ok_or(Failed::NotRun("llc lists no allocator".into()))?))
+        };
+        let mut flags = regalloc.alone(self.tables.target, next, previous)?;
+        if regalloc == Regalloc::Pbqp && !common.optimizes_allocation() {
+            flags.push("-optimize-regalloc".into());
+        }
+        Ok(flags)
     }
 
     /// Runs the coalescer and an allocator on every function, with LLVM's own verifier on.
     pub fn allocate(&self, regalloc: Regalloc) -> Result<Vec<Trial>, Failed> {
         let unverified = regalloc.with_coalescer(self.tables.target);
         let verified = [unverified.clone(), flags(&["-verify-machineinstrs"])].concat();
-        let mut trials = self.trials(&verified)?;
+        let mut trials = self.follow(&verified.into())?;
 
         // What the verifier refuses is never printed, and we may have more to say of it.
         let mut refused = self.ready();
@@ -134,46 +209,45 @@ impl Prepared {
         })
     }
 
-    /// Runs a pass that needs an allocator in the same process. What the allocator alone makes of a
-    /// function is then the original.
-    fn trials_after_greedy(&self, pass: &str) -> Result<Vec<Trial>, Failed> {
-        let originals = self.outputs(self.ready(), &[format!("-run-pass={GREEDY}")])?;
-        let mut trials = self.trials(&[format!("-run-pass={GREEDY},{pass}")])?;
-        for (trial, original) in trials.iter_mut().zip(originals) {
-            if self.failed[trial.index].is_some() {
-                continue;
-            }
-            match (original, &mut trial.outcome) {
-                (Err(why), outcome) => *outcome = Err(why),
-                (Ok(original), Ok(output)) => output.before = Some(original),
-                (Ok(_), Err(_)) => {}
-            }
-        }
-        Ok(trials)
+    /// A trial of a recipe for each function.
+    pub fn follow(&self, recipe: &Recipe) -> Result<Vec<Trial>, Failed> {
+        self.trials((0..self.failed.len()).collect(), recipe)
     }
 
-    /// A trial for each function, of the passes that these flags choose.
-    fn trials(&self, passes: &[String]) -> Result<Vec<Trial>, Failed> {
-        let outputs = self.outputs(self.ready(), passes)?;
-        let stage = self.stage(passes);
-        let mut trials = Vec::with_capacity(outputs.len());
+    /// A trial of a recipe for each of these functions, which are in ascending order.
+    fn trials(&self, wanted: Vec<usize>, recipe: &Recipe) -> Result<Vec<Trial>, Failed> {
+        let mut ready = wanted.clone();
+        ready.retain(|&index| self.failed[index].is_none());
+        let mut originals = match &recipe.baseline {
+            Some(baseline) => Some(self.outputs(ready.clone(), baseline)?.into_iter()),
+            None => None,
+        };
+        let outputs = self.outputs(ready, &recipe.passes)?;
+
+        let stage = self.stage(recipe);
+        let mut trials = Vec::with_capacity(wanted.len());
         for (index, output) in outputs.into_iter().enumerate() {
+            let original = originals.as_mut().and_then(Iterator::next).transpose();
+            if wanted.binary_search(&index).is_err() {
+                continue;
+            }
             if let Some(earlier) = &self.failed[index] {
                 trials.push(earlier.clone());
                 continue;
             }
-            let outcome = output.map(|after| Output { before: None, after, complaint: None });
+            let outcome =
+                original.and_then(|before| Ok(Output { before, after: output?, complaint: None }));
             trials.push(Trial { stage: stage.clone(), index, outcome });
         }
         Ok(trials)
     }
 
-    fn stage(&self, passes: &[String]) -> Arc<Stage> {
-        let flags = [&self.flags, passes].concat();
+    fn stage(&self, recipe: &Recipe) -> Arc<Stage> {
         Arc::new(Stage {
             tables: self.tables,
             input: self.module.clone(),
-            flags,
+            flags: [&self.flags[..], &recipe.passes].concat(),
+            recipe: recipe.clone(),
             survey: self.survey.clone(),
         })
     }

@@ -6,6 +6,7 @@ use regproof_ir::backend::{Attachment, Crash, Reproducer};
 
 use crate::failed::Failed;
 use crate::mir::{Document, Function, Module};
+use crate::pass::Recipe;
 use crate::survey::Survey;
 use crate::tables::Tables;
 use crate::translate::{Referee, Translation, translate};
@@ -14,7 +15,9 @@ use crate::translate::{Referee, Translation, translate};
 pub struct Stage {
     pub tables: &'static Tables,
     pub input: Arc<Module>,
+    /// All of them. Those that the recipe has come last.
     pub flags: Vec<String>,
+    pub recipe: Recipe,
     pub survey: Arc<Survey>,
 }
 
@@ -76,11 +79,23 @@ impl Trial {
 }
 
 impl Reproducer for Trial {
-    /// A `.mir` file with this function alone, and a RUN line that does the same to it.
+    /// A `.mir` file with this function alone.
     fn attachment(&self, remarks: &str) -> Attachment {
-        let Stage { input, flags, .. } = &*self.stage;
-        let mut text = format!("# RUN: llc {}", quoted(&format!("-mtriple={}", input.triple())));
-        for flag in flags.iter().filter(|flag| !flag.contains("-mtriple=")) {
+        self.stage.test(remarks, &self.stage.input.extract(self.index))
+    }
+}
+
+impl Stage {
+    /// The flags that every run on its input needs.
+    pub fn common_flags(&self) -> &[String] {
+        &self.flags[..self.flags.len() - self.recipe.passes.len()]
+    }
+
+    /// The text of a `.mir` file, after a RUN line that does the same to it and some remarks.
+    pub fn test(&self, remarks: &str, file: &str) -> Attachment {
+        let triple = format!("-mtriple={}", self.input.triple());
+        let mut text = format!("# RUN: llc {}", quoted(&triple));
+        for flag in &self.flags {
             text += " ";
             text += &quoted(flag);
         }
@@ -91,7 +106,7 @@ impl Reproducer for Trial {
             text += comment.trim_end();
             text += "\n";
         }
-        text += &input.extract(self.index);
+        text += file;
         Attachment { extension: "mir", text }
     }
 }

@@ -61,6 +61,8 @@ pub enum Unsupported {
     Machine(String),
     #[error("llc refuses the MIR: {0}")]
     RefusedByLlc(String),
+    #[error("llc dies while it reads its own dump of the function: {0}")]
+    Unreadable(String),
     #[error(
         "the case needs a high byte register, or a register that two operands share, and LLVM offers neither"
     )]

@@ -3,11 +3,16 @@
 //! llc stops at the first function that fails. If it names that one, it is run again without it,
 //! and if not, on each half of the functions. Those that are left out of a run are given as stubs.
 
+use std::path::Path;
+
+use regproof_ir::backend::Crash;
 use rustc_hash::FxHashMap;
 
 use super::program::{Llc, Stopped};
 use crate::failed::Failed;
+use crate::flags::Flags;
 use crate::mir::{Document, Module, ModuleText};
+use crate::unsupported::Unsupported;
 
 /// What llc made of a module.
 pub struct Outputs {
@@ -29,8 +34,27 @@ impl Llc {
         let input = tempfile::Builder::new().suffix(".mir").tempfile()?;
         isolate(module, wanted, |group| {
             std::fs::write(input.path(), file_with_only(module, text, group))?;
-            Ok(self.run(input.path(), flags)?.module)
+            match self.run(input.path(), flags) {
+                Ok(finished) => Ok(finished.module),
+                Err(stopped) if group.len() == 1 => Err(self.blamed(stopped, input.path(), flags)),
+                Err(stopped) => Err(stopped),
+            }
         })
+    }
+
+    /// How a run on one function ended, with no crash if llc dies on the file with no pass at all.
+    fn blamed(&self, stopped: Stopped, input: &Path, flags: &[String]) -> Stopped {
+        // The report of a crash in a pass names the function.
+        if !matches!(stopped, Stopped { why: Failed::Crashed(_), function: None }) {
+            return stopped;
+        }
+        let reading = Flags::parse(flags).without_range().with("run-pass", "none");
+        match self.run(input, &reading.words()) {
+            Err(Stopped { why: Failed::Crashed(Crash::InPass { what, .. }), .. }) => {
+                Stopped { why: Failed::Unsupported(Unsupported::Unreadable(what)), function: None }
+            }
+            Ok(_) | Err(_) => stopped,
+        }
     }
 }
 

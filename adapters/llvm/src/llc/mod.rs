@@ -1,10 +1,12 @@
 //! The user's llc: finding it on the [`path`], running the [`program`] once, reading its
-//! [`stderr`], and running it on a [`batch`] of functions of which some may fail.
+//! [`stderr`], asking for its [`pipeline`], and running it on a [`batch`] of functions of which some may fail.
 
 mod batch;
 mod path;
+mod pipeline;
 mod program;
 mod stderr;
 
 pub use batch::Outputs;
-pub use program::{Llc, libraries_in};
+pub use pipeline::{Passes, is_analysis};
+pub use program::{Finished, Llc, libraries_in};

@@ -6,12 +6,12 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::path::{locate, newest_on_path};
+use super::pipeline::KnownPasses;
 use super::stderr::Stderr;
 use crate::error::Error;
 use crate::failed::Failed;
 use crate::mir::Module;
 use crate::tables::{RELEASES, Source, Version};
-use crate::unsupported::Unsupported;
 
 /// llc's time grows with this many bytes of input, which are about 2,000 instructions.
 const BYTES_PER_TIMEOUT: u64 = 150_000;
@@ -29,12 +29,12 @@ pub struct Llc {
     pub(crate) full_version: Version,
     /// Where its tables come from.
     pub(crate) source: Source,
+    pub(super) known_passes: KnownPasses,
 }
 
 /// A run that gave MIR.
 pub struct Finished {
     pub module: Module,
-    pub stderr: Stderr,
 }
 
 /// A run that gave none.
@@ -89,6 +89,7 @@ impl Llc {
             timeout: Duration::from_secs(60),
             full_version: version,
             source: Source::Stored(Vec::new()),
+            known_passes: KnownPasses::default(),
         })
     }
 
@@ -104,16 +105,40 @@ impl Llc {
         self.full_version.is_release() && RELEASES.contains(&self.version)
     }
 
+    /// The triple that it compiles for if neither the flags nor the file name one.
+    pub(crate) fn default_triple(&self) -> Result<String, Error> {
+        let failed = |why: String| Error::NotLlc(self.path.clone(), why);
+        let output = Command::new(&self.path).arg("--version").stdin(Stdio::null()).output();
+        let text = output.map_err(|error| failed(error.to_string()))?.stdout;
+        let text = String::from_utf8_lossy(&text);
+        let found = text.lines().find_map(|line| line.trim().strip_prefix("Default target:"));
+        Ok(found.unwrap_or_default().trim().into())
+    }
+
     /// Runs it on a file, with flags that make it write MIR.
     pub(crate) fn run(&self, input: &Path, flags: &[String]) -> Result<Finished, Stopped> {
         let folder = tempfile::tempdir()?;
         let output = folder.path().join("out.mir");
+        self.execute(input, flags, &output)?;
+        match Module::read(&String::from_utf8_lossy(&std::fs::read(&output)?)) {
+            Some(module) => Ok(Finished { module }),
+            None => Err(Stopped { why: Failed::NoOutput, function: None }),
+        }
+    }
+
+    /// Runs it on a file, whatever it writes.
+    pub(crate) fn execute(
+        &self,
+        input: &Path,
+        flags: &[String],
+        output: &Path,
+    ) -> Result<Stderr, Stopped> {
         let size = std::fs::metadata(input)?.len();
         let limit = self.timeout.saturating_mul(1 + (size / BYTES_PER_TIMEOUT) as u32);
 
         // With `./` before it, a file's name can't be taken for a flag.
         let mut command = limited(&self.path, limit);
-        command.args(flags).arg(Path::new(".").join(input)).arg("-o").arg(&output);
+        command.args(flags).arg(Path::new(".").join(input)).arg("-o").arg(output);
         let ran = command.env("LLVM_DISABLE_SYMBOLIZATION", "1").stdin(Stdio::null()).output()?;
 
         let stderr = Stderr(String::from_utf8_lossy(&ran.stderr).into_owned());
@@ -121,31 +146,7 @@ impl Llc {
             let why = stderr.failure(ran.status, limit);
             return Err(Stopped { why, function: stderr.function().map(str::to_owned) });
         }
-        match Module::read(&String::from_utf8_lossy(&std::fs::read(&output)?)) {
-            Some(module) => Ok(Finished { module, stderr }),
-            None => Err(Stopped { why: Failed::NoOutput, function: None }),
-        }
-    }
-
-    /// A MIR file as llc prints it. `text` is what the file holds.
-    pub(crate) fn reprint(
-        &self,
-        path: &Path,
-        text: &[u8],
-        flags: &[String],
-    ) -> Result<Module, Failed> {
-        // llc does not see the end of a last line that has no line feed, so it is given a copy.
-        let copy = tempfile::Builder::new().suffix(".mir").tempfile()?;
-        std::fs::write(copy.path(), [text, b"\n"].concat())?;
-        let flags = [flags, &["-run-pass=none".into()]].concat();
-        let mut why = match self.run(copy.path(), &flags) {
-            Ok(finished) => return Ok(finished.module),
-            Err(stopped) => stopped.why,
-        };
-        if let Failed::Unsupported(Unsupported::RefusedByLlc(said)) = &mut why {
-            *said = said.replace(&*copy.path().to_string_lossy(), &path.to_string_lossy());
-        }
-        Err(why)
+        Ok(stderr)
     }
 }
 

@@ -28,9 +28,6 @@ const OUT_OF_REGISTERS: [&str; 2] = ["ran out of registers", "requires more regi
 /// What LLVM and the C++ library say when they are refused memory, as under `ulimit -v`.
 const OUT_OF_MEMORY: [&str; 2] = ["LLVM ERROR: out of memory", "std::bad_alloc"];
 
-/// A pass that runs after all that can be verified.
-const LATE_PASS: &str = "-funclet-layout";
-
 /// The signal for a process that has used up its processor time.
 const SIGXCPU: i32 = 24;
 
@@ -38,15 +35,20 @@ const SIGXCPU: i32 = 24;
 pub struct Stderr(pub String);
 
 impl Stderr {
-    /// For a run with `-debug-pass=Arguments`, whether it went on past every pass that we verify.
-    pub fn shows_whole_pipeline(&self) -> bool {
-        self.0.contains(LATE_PASS)
+    /// For a run with `-debug-pass=Arguments`, the passes that it runs.
+    pub fn passes(&self) -> Option<impl Iterator<Item = &str>> {
+        // A pass that has a manager of its own adds a shorter list.
+        let lists = self.0.lines().filter_map(|line| line.strip_prefix("Pass Arguments:"));
+        let list = lists.max_by_key(|list| list.len())?;
+        Some(list.split_whitespace().map(|flag| flag.trim_start_matches('-')))
     }
 
     /// The function that a run failed on.
     pub fn function(&self) -> Option<&str> {
-        let in_crash_report = self.between("on function '@", "'\n");
-        let name = in_crash_report.or_else(|| self.between("in function '", "'"))?;
+        let name = self
+            .between("on function '@", "'\n")
+            .or_else(|| self.between("in function '", "'"))
+            .or_else(|| self.between("\n- function:", "\n").map(str::trim))?;
         Some(name.trim_matches('"'))
     }
 

@@ -22,7 +22,93 @@ struct Entity<'a> {
     document: Option<usize>,
 }
 
+/// What a function's first line may end with that only its body, or the linker, needs.
+static ATTACHMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#" comdat(\(\$("[^"]*"|[^)]*)\))?| ![\w.]+ !\d+"#).expect("the pattern is valid")
+});
+
+/// What is left of a module for one function whose MIR names none of the IR's values.
+pub struct Outline {
+    /// The function's name, with its `@`.
+    pub name: String,
+    /// Its first line, without the brace.
+    pub header: String,
+    pub attributes: AttributeGroup,
+    /// The triple, the types and the declarations.
+    before: String,
+    /// The attributes and the metadata.
+    after: String,
+}
+
+/// Both are empty for a function that has no attributes.
+#[derive(Default)]
+pub struct AttributeGroup {
+    /// Such as `#0`.
+    pub name: String,
+    /// The line that defines it.
+    pub text: String,
+}
+
+impl Outline {
+    /// The IR of a module that has these lines in place of the function.
+    pub fn surround(&self, functions: &str) -> String {
+        [&self.before, functions, &self.after].concat()
+    }
+}
+
 impl Module {
+    /// The outline for function number `index`, given this MIR in place of its own.
+    pub fn outline(&self, index: usize, mir: &str, keeps_module_flags: bool) -> Option<Outline> {
+        let mut entities = entities(&self.ir, self.documents.len());
+        entities.retain(|entity| {
+            let line = entity.text.trim_start();
+            entity.name.is_some_and(|name| !name.starts_with('$'))
+                || line.starts_with("target triple")
+                || (keeps_module_flags && line.starts_with("!llvm.module.flags"))
+        });
+        let mut own = None;
+        for entity in &mut entities {
+            let Some(name) = entity.name.filter(|name| name.starts_with('@')) else { continue };
+            let line = entity.text.lines().next()?.trim();
+            if entity.document == Some(index) {
+                let header = ATTACHMENT.replace_all(line.strip_suffix(" {")?, "").into_owned();
+                entity.text = header.clone().into();
+                own = Some((name, header));
+            } else if line.starts_with("define ") {
+                entity.text = format!("  declare void {name}()\n").into();
+            } else if !line.starts_with("declare ") {
+                entity.text = format!("  {name} = external global i8\n").into();
+            }
+        }
+
+        let (name, header) = own?;
+        let needed = needed_names(&entities, index, mir);
+        let mut outline = Outline {
+            name: name.into(),
+            header,
+            attributes: AttributeGroup::default(),
+            before: String::new(),
+            after: String::new(),
+        };
+        for entity in &entities {
+            if entity.name.is_some_and(|other| other == name || !needed.contains(other)) {
+                continue;
+            }
+            if entity.text.trim_start().starts_with(['!', 'a']) {
+                outline.after += &entity.text;
+            } else {
+                outline.before += &entity.text;
+            }
+            if let Some(group) = entity.name.filter(|name| name.starts_with('#'))
+                && outline.header.split(' ').any(|word| word == group)
+            {
+                let text = entity.text.to_string();
+                outline.attributes = AttributeGroup { name: group.into(), text };
+            }
+        }
+        Some(outline)
+    }
+
     /// A file with function number `index` alone. Other functions that it names have empty bodies.
     pub fn extract(&self, index: usize) -> String {
         let mut entities = entities(&self.ir, self.documents.len());

@@ -10,14 +10,17 @@ mod frame;
 mod function;
 mod head;
 mod inst;
+mod mend;
 mod module;
 mod operand;
 mod tag;
 
-pub use document::{Document, Span, Tag};
+pub use document::{Document, Span, Tag, span_in};
+pub use extract::Outline;
 pub use frame::{Constant, Frame, Object};
 pub use function::{Block, Function};
 pub use head::{Head, Key};
 pub use inst::Inst;
+pub use mend::mended;
 pub use module::{Module, ModuleText};
 pub use operand::{Operand, Register, numbered};

@@ -14,6 +14,7 @@ pub const TAG_NODE: &str = "!{!\"regproof\", i32 ";
 /// The named metadata that lists the nodes of all tags.
 pub const TAG_LIST: &str = "!regproof.tags";
 
+#[derive(Clone)]
 pub struct Module {
     /// The lines of the IR, indented as in the file.
     pub ir: String,
@@ -45,6 +46,15 @@ impl Module {
         let mut lines = self.ir.lines().map(str::trim_start);
         let quoted = lines.find_map(|line| line.strip_prefix("target triple = "));
         quoted.unwrap_or_default().trim_matches('"')
+    }
+
+    pub fn set_triple(&mut self, triple: &str) {
+        if self.triple() == triple {
+            return;
+        }
+        let lines = self.ir.split_inclusive('\n');
+        let others: String = lines.filter(|line| !line.starts_with("  target triple = ")).collect();
+        self.ir = format!("  target triple = \"{triple}\"\n{others}");
     }
 
     /// Its text with no tags.

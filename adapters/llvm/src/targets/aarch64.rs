@@ -87,11 +87,7 @@ impl Target for AArch64 {
     }
 
     fn pipeline(&self) -> &'static Pipeline {
-        &Pipeline {
-            before_allocator: "aarch64-post-coalescer-pass",
-            quiet_flags: &[],
-            modelled: &[],
-        }
+        &Pipeline { allocated_first: &[], quiet_flags: &[], modelled: &[] }
     }
 
     fn frames(&self) -> &'static super::frames::Frames {

@@ -64,7 +64,7 @@ impl Target for Hexagon {
 
     fn pipeline(&self) -> &'static Pipeline {
         &Pipeline {
-            before_allocator: "machine-scheduler",
+            allocated_first: &[],
             quiet_flags: &[
                 "-hexagon-expand-condsets=false",
                 "-hexagon-copy-hoist=false",

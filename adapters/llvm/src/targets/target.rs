@@ -111,8 +111,9 @@ pub struct Identity {
 
 /// The passes that a target has around its allocator, by llc's names for them.
 pub struct Pipeline {
-    /// The pass that runs last before the allocator.
-    pub before_allocator: &'static str,
+    /// The classes that a first run of greedy allocates, so that a pass between that run and the
+    /// second can act on its choices.
+    pub allocated_first: &'static [&'static str],
     /// The flags that turn off those of its own passes between the coalescer and the rewriter that
     /// reorder or rewrite instructions.
     pub quiet_flags: &'static [&'static str],

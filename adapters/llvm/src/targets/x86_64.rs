@@ -40,7 +40,7 @@ impl Target for X86_64 {
     }
 
     fn pipeline(&self) -> &'static Pipeline {
-        &Pipeline { before_allocator: "machine-scheduler", quiet_flags: &[], modelled: &[] }
+        &Pipeline { allocated_first: &["tile", "tilepair"], quiet_flags: &[], modelled: &[] }
     }
 
     fn frames(&self) -> &'static super::frames::Frames {

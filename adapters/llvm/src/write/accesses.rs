@@ -2,6 +2,7 @@
 
 use regproof_ir::{Constraint, Inst, Operand, Var};
 
+use super::bridge::Destination;
 use super::writer::{Name, Writer};
 use crate::tables::{RegisterClassId, RegisterId};
 use crate::unsupported::Unsupported;
@@ -38,12 +39,21 @@ impl Writer<'_> {
             let name = match (self.fixed_register(inst, &operand), operand.var) {
                 (Some(reg), Var::Value(value)) => {
                     let source = self.read(&operand, value)?;
-                    copies.push(format!("{} = COPY {source}", self.def_text(Name::Physical(reg))));
+                    let copy = self.copy_text(Name::Virtual(source), Destination::Physical(reg));
+                    copies.push(format!("{} = {copy}", self.def_text(Name::Physical(reg))));
                     Name::Physical(reg)
                 }
                 (Some(reg), Var::Physical(_)) => Name::Physical(reg),
                 (None, Var::Physical(_)) => continue,
-                (None, Var::Value(value)) => Name::Virtual(self.read(&operand, value)?),
+                (None, Var::Value(value)) => {
+                    let mut source = self.read(&operand, value)?;
+                    // The two-address pass makes a copy of a tied input.
+                    if def_of[index].is_some() {
+                        let class = self.classes[source];
+                        source = self.copyable_virtual(source, Destination::Class(class));
+                    }
+                    Name::Virtual(source)
+                }
             };
             all.push(self.constrained(Access {
                 operand,

@@ -6,7 +6,8 @@
 use regproof_ir::{Inst, Timing};
 
 use super::accesses::Access;
-use super::writer::{Name, Writer};
+use super::writer::{Name, Virtual, Writer};
+use crate::tables::{RegisterClassId, Tables};
 
 /// The empty text, and the flag that says that it has side effects.
 const HEAD: &str = "INLINEASM &\"\", 1";
@@ -19,6 +20,22 @@ const EARLY_DEF: u32 = 11;
 /// The high half is the number of a class plus one or, with this bit, the index of a tied def.
 const TIED: u32 = 1 << 31;
 const HIGH_HALF: u32 = 16;
+
+/// An instruction that writes these registers, and reads nothing. A virtual one comes with its class.
+pub fn opaque_defs(tables: &Tables, defs: &[(String, Option<RegisterClassId>)]) -> String {
+    let mut text = HEAD.to_owned();
+    for (name, class) in defs {
+        text += &match class {
+            Some(class) => format!(", {}, def {name}", class_flag(tables, *class) | DEF),
+            None => format!(", {DEF}, implicit-def {name}"),
+        };
+    }
+    text
+}
+
+fn class_flag(tables: &Tables, class: RegisterClassId) -> u32 {
+    (tables.classes[class].number + 1) << HIGH_HALF
+}
 
 impl Writer<'_> {
     pub fn assembly(&mut self, inst: &Inst, all: &mut [Access]) {
@@ -44,6 +61,18 @@ impl Writer<'_> {
         self.line(text);
     }
 
+    /// Writes an instruction that reads `source`, and gives the new register that it writes.
+    pub fn bridge(&mut self, source: Name, class: RegisterClassId) -> Virtual {
+        let result = self.classes.push(class);
+        let def = opaque_defs(self.tables, &[(self.def_text(Name::Virtual(result)), Some(class))]);
+        let flag = match source {
+            Name::Virtual(register) => class_flag(self.tables, self.classes[register]) | USE,
+            Name::Physical(_) => USE,
+        };
+        self.line(format_args!("{def}, {flag}, {}", self.use_text(source)));
+        result
+    }
+
     /// The flag and the register for an access.
     fn assembly_operand(&self, access: &Access) -> String {
         let name = self.access_text(access);
@@ -59,7 +88,7 @@ impl Writer<'_> {
             let position = 3 + 2 * def;
             return format!("{flag}, {name}(tied-def {position})");
         }
-        let class = (self.tables.classes[self.classes[register]].number + 1) << HIGH_HALF;
+        let class = class_flag(self.tables, self.classes[register]);
         if !access.def {
             format!("{}, {name}", class | USE)
         } else if access.operand.timing == Timing::Early {

@@ -2,6 +2,7 @@
 
 use regproof_ir::{Inst, Operand, Value, Var};
 
+use super::bridge::Destination;
 use super::writer::{Name, Writer};
 use crate::unsupported::Unsupported;
 
@@ -23,8 +24,9 @@ impl Writer<'_> {
         };
         let mut members = Vec::new();
         for (part, source) in defs.iter().filter_map(|def| def.part).zip(sources) {
-            let index = self.names.part(self.function.values[tuple], part)?.index;
-            members.push(format!("{}, %subreg.{index}", self.use_text(source)));
+            let part = self.names.part(self.function.values[tuple], part)?;
+            let source = self.copyable(source, Destination::Part(&part));
+            members.push(format!("{}, %subreg.{}", self.use_text(source), part.index));
         }
         let class = self.class_of_value(tuple);
         self.define(tuple, class, format_args!("REG_SEQUENCE {}", members.join(", ")));

@@ -2,12 +2,13 @@
 //!
 //! A [`real`] instruction is written as itself, and any other as inline [`assembly`] with the same
 //! constraints. Either way, its [`accesses`] say which registers of the MIR its operands are, and
-//! the [`writer`] keeps those in SSA form.
+//! the [`writer`] keeps those in SSA form. A copy that LLVM has no instruction for gets a [`bridge`].
 //!
 //! What is verified afterwards is the MIR, so a liberty taken here can't make a verdict wrong.
 
 mod accesses;
 mod assembly;
+mod bridge;
 mod copy;
 mod function;
 mod inst;
@@ -23,6 +24,7 @@ use crate::mir::{Document, Module};
 use crate::tables::Tables;
 use crate::targets::{self, target::Target};
 use crate::unsupported::Unsupported;
+pub use assembly::opaque_defs;
 pub use strict::as_llvm_sees;
 
 /// What a case may contain and still be the same case as MIR.

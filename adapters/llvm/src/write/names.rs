@@ -18,6 +18,8 @@ pub struct Part {
     pub whole: RegisterClassId,
     /// The class of the part itself.
     pub class: RegisterClassId,
+    /// It is a register that [is secluded](Names::is_secluded).
+    pub is_secluded: bool,
 }
 
 impl Names<'_> {
@@ -35,6 +37,30 @@ impl Names<'_> {
         let name = &self.machine[class].name;
         let found = self.tables.class(self.tables.target.class_name(name));
         found.ok_or_else(|| Unsupported::Class(name.to_string()))
+    }
+
+    /// LLVM's class for the first of the machine's that has a register.
+    pub fn class_with(self, reg: RegisterId) -> Option<RegisterClassId> {
+        let mut classes = self.machine.classes().indices().filter_map(|it| self.class(it).ok());
+        classes.find(|&class| self.tables.classes[class].members.contains(&reg))
+    }
+
+    /// Whether LLVM never allocates a register, as only some of its width can be copied to it.
+    pub fn is_secluded(self, reg: RegisterId) -> bool {
+        self.tables.target.idioms().never_allocated.contains(&self.tables.registers[reg].name)
+    }
+
+    /// Whether the target has an instruction that copies from one class to another.
+    pub fn can_move(self, to: RegisterClassId, from: RegisterClassId) -> bool {
+        if self.common_subclass(from, to).is_some() {
+            return true;
+        }
+        let example = |class: RegisterClassId| {
+            let members = &self.tables.classes[class].members;
+            let ours = self.machine.classes().iter().flat_map(|class| &class.members);
+            ours.copied().find(|&reg| self.register(reg).is_some_and(|it| members.contains(&it)))
+        };
+        example(to).zip(example(from)).is_some_and(|(to, from)| self.machine.can_move(to, from))
     }
 
     /// The largest subclass of `a` whose registers are all in `b`.
@@ -90,6 +116,11 @@ impl Names<'_> {
         let has_part = |reg| tables.part(reg, index).is_some();
         let whole = self.subclass(self.class(class).ok()?, has_part)?;
         let inner_class = machine.classes().indices().find(|&it| machine.is_member(it, inner))?;
-        Some(Part { index, whole, class: self.class(inner_class).ok()? })
+        Some(Part {
+            index,
+            whole,
+            class: self.class(inner_class).ok()?,
+            is_secluded: self.is_secluded(their_inner),
+        })
     }
 }

@@ -8,8 +8,9 @@ use std::fmt::{self, Write};
 
 use index_vec::{IndexVec, index_vec};
 use regproof_ir::{BlockId, Case, Function, Operand, Rest, Value, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bridge::Destination;
 use super::names::Names;
 use crate::tables::{RegisterClassId, RegisterId, Tables};
 use crate::unsupported::Unsupported;
@@ -69,6 +70,8 @@ pub struct Writer<'c> {
     pub classes: IndexVec<Virtual, RegisterClassId>,
     /// The block that is being written.
     pub block: MirBlock,
+    /// The registers that may be coalesced with a [secluded](Names::is_secluded) part.
+    pub secluded: FxHashSet<Virtual>,
     has_one_def: IndexVec<Value, bool>,
     blocks: IndexVec<MirBlock, Block>,
     pending_phis: Vec<PendingPhi>,
@@ -92,6 +95,7 @@ impl<'c> Writer<'c> {
             function,
             classes: classes.collect::<Result<_, _>>()?,
             block: MirBlock::new(0),
+            secluded: FxHashSet::default(),
             has_one_def: count_defs(function).iter().map(|&count| count == 1).collect(),
             blocks: index_vec![Block::default(); function.blocks.len() + 1],
             pending_phis: Vec::new(),
@@ -177,7 +181,9 @@ impl<'c> Writer<'c> {
         if common == Some(self.classes[register]) {
             return register;
         }
-        self.temporary(common.unwrap_or(class), format_args!("COPY {register}"))
+        let class = common.unwrap_or(class);
+        let register = self.copyable_virtual(register, Destination::Class(class));
+        self.temporary(class, format_args!("COPY {register}"))
     }
 
     pub fn class_of_value(&self, value: Value) -> RegisterClassId {
@@ -205,7 +211,11 @@ impl<'c> Writer<'c> {
         let Some(part) = operand.part else { return Ok(whole) };
         let part = self.names.part(self.function.values[value], part)?;
         let whole = self.narrow(whole, part.whole);
-        Ok(self.temporary(part.class, format_args!("COPY {whole}.{}", part.index)))
+        let register = self.temporary(part.class, format_args!("COPY {whole}.{}", part.index));
+        if part.is_secluded {
+            self.secluded.insert(register);
+        }
+        Ok(register)
     }
 
     /// Defines a value by `instruction`, which gives a register of `class`.
@@ -215,30 +225,40 @@ impl<'c> Writer<'c> {
         self.line(format_args!("{register}:{class} = {instruction}"));
     }
 
+    /// What follows the `=` of a copy. It writes any bridge that the copy needs.
+    pub fn copy_text(&mut self, source: Name, destination: Destination) -> String {
+        let source = self.copyable(source, destination);
+        format!("COPY {}", self.use_text(source))
+    }
+
     /// Makes an operand's def from what `source` holds.
     pub fn write(&mut self, operand: &Operand, source: Name) -> Result<(), Unsupported> {
-        let copy = format!("COPY {}", self.use_text(source));
         let value = match operand.var {
             Var::Value(value) => value,
             Var::Physical(reg) => {
-                if let Some(to) = self.names.register(reg).map(Name::Physical)
-                    && to != source
+                if let Some(to) = self.names.register(reg)
+                    && Name::Physical(to) != source
                 {
-                    self.line(format_args!("{} = {copy}", self.def_text(to)));
+                    let copy = self.copy_text(source, Destination::Physical(to));
+                    self.line(format_args!("{} = {copy}", self.def_text(Name::Physical(to))));
                 }
                 return Ok(());
             }
         };
         let Some(part) = operand.part else {
-            self.define(value, self.class_of_value(value), copy);
+            let class = self.class_of_value(value);
+            let copy = self.copy_text(source, Destination::Class(class));
+            self.define(value, class, copy);
             return Ok(());
         };
 
         // In SSA form a write to a part makes a new whole, from the part and the rest.
         let part = self.names.part(self.function.values[value], part)?;
-        let inner = match source {
+        let inner = match self.copyable(source, Destination::Part(&part)) {
             Name::Virtual(register) => register,
-            Name::Physical(_) => self.temporary(part.class, copy),
+            physical @ Name::Physical(_) => {
+                self.temporary(part.class, format!("COPY {}", self.use_text(physical)))
+            }
         };
         let opcode_and_rest = match operand.rest {
             Rest::Zeroing => "SUBREG_TO_REG 0".into(),
