@@ -178,3 +178,76 @@ impl Surroundings<'_> {
         self
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The surroundings of each function of some IR, as the real llc has it before allocation.
+    fn survey(target: &str, flags: &[&str], ir: &str) -> Arc<Survey> {
+        let llc = Llc::find(None).unwrap();
+        let tables = Tables::newest(target);
+        let file = tempfile::Builder::new().suffix(".ll").tempfile().unwrap();
+        std::fs::write(file.path(), ir).unwrap();
+        let mut flags: Vec<String> = flags.iter().map(|&flag| flag.into()).collect();
+        flags.push(format!("-mtriple={}", tables.target.identity().triple));
+        let stopped = [&flags[..], &["-stop-before=greedy".into()]].concat();
+        let module = llc.run(file.path(), &stopped).map_err(|stopped| stopped.why).unwrap().module;
+        Survey::new(&llc, tables, &flags, &Arc::new(module))
+    }
+
+    #[test]
+    fn llc_says_what_each_function_reserves() {
+        let ir = r#"
+            declare void @g(ptr, ptr)
+            define i32 @plain(i32 %a) {
+              %b = mul i32 %a, %a
+              ret i32 %b
+            }
+            define void @realigned(i32 %n) noinline optnone {
+              %wide = alloca i8, align 64
+              %dynamic = alloca i8, i32 %n
+              call void @g(ptr %wide, ptr %dynamic)
+              ret void
+            }"#;
+        // What both functions reserve, what only the second does, and what neither does.
+        for (target, flags, both, second, neither) in [
+            ("x86-64", &[][..], "rsp r16d xmm16 k1", "rbp ebx", "rax xmm15 eflags"),
+            ("x86-64", &["-mattr=+avx512f"], "rsp", "rbp", "zmm16 k1"),
+            ("aarch64", &["-mattr=+reserve-x20"], "sp w20 x20_x21", "fp x19", "x18 lr q0"),
+            ("aarch64", &["-mattr=+reserve-x18,+reserve-lr-for-ra"], "x18 lr", "fp", "x20"),
+            ("hexagon", &[], "r29 r30 r31 d14 usr_ovf lc0 wr0", "", "r28 p0 w0 m0"),
+        ] {
+            let survey = survey(target, flags, ir);
+            for (names, expected) in
+                [(both, [true, true]), (second, [false, true]), (neither, [false, false])]
+            {
+                for name in names.split_whitespace() {
+                    let reg = survey.tables.register(name).unwrap();
+                    let found = [0, 1].map(|it| survey.surroundings(it).unwrap().is_reserved(reg));
+                    assert_eq!(found, expected, "{name} on {target} with {flags:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_call_through_a_register_returns_twice_only_if_such_a_callee_may_be_there() {
+        let ir = "
+            declare i32 @setjmp(ptr) returns_twice
+            declare void @g()
+            define void @f(ptr %p) {
+              call i32 @setjmp(ptr %p)
+              call void @g()
+              call void %p()
+              ret void
+            }";
+        for (flags, is_indirect) in [(&[][..], false), (&["-code-model=large"], true)] {
+            let survey = survey("x86-64", flags, ir);
+            let surroundings = survey.surroundings(0).unwrap();
+            let callees = [Some("setjmp"), Some("g"), None];
+            let found = callees.map(|callee| surroundings.may_return_twice(callee));
+            assert_eq!(found, [true, false, is_indirect]);
+        }
+    }
+}

@@ -15,7 +15,7 @@ use crate::mir::{Document, Head, Module, ModuleText};
 use crate::tables::{RegisterId, Tables};
 
 /// The keys and fields that speak of a body, which a probe does not have.
-const LEFT_OUT: [&str; 12] = [
+const LEFT_OUT: [&str; 13] = [
     "name",
     "isSSA",
     "noPhis",
@@ -25,6 +25,7 @@ const LEFT_OUT: [&str; 12] = [
     "callSites",
     "calledGlobals",
     "debugValueSubstitutions",
+    "constants",
     "jumpTable",
     "savePoint",
     "restorePoint",

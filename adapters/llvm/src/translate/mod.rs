@@ -106,7 +106,7 @@ pub fn translate(
             .strict_alignment()
             .is_some_and(|feature| surroundings.has_feature(feature)),
     };
-    let old_body = read::body(tables, &old, rules)?;
+    let mut old_body = read::body(tables, &old, rules)?;
     let mut new_body = read::body(tables, &new, rules)?;
     if let Some(op) = old_body.ops().find(|op| op.strays) {
         return Err(Unsupported::SlotAddress(op.opcode.into()));
@@ -123,6 +123,7 @@ pub fn translate(
     if let Some(violation) = objections.violation {
         return Ok(wrong(violation));
     }
+    audit::add_unseen_inputs(&mut old_body, &mut new_body, surroundings);
     let search =
         Search { name: &before.name, before: &old_body, after: &new_body, surroundings, referee };
     let built = search.best()?;

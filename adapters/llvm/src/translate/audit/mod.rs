@@ -2,7 +2,8 @@
 //!
 //! Every difference between the two [`head`]s is accounted for, or is an objection. The objects of
 //! the [`frame`] and the [`constants`] stay as they were, but for what a pass may add. Spill
-//! [`slots`] fit their accesses, and [`reserved`] and [`unsaved`] registers are left alone.
+//! [`slots`] fit their accesses, and [`reserved`] and [`unsaved`] registers are left alone. What
+//! the former hold is put to the oracles, as [`unseen`] inputs.
 
 mod banks;
 mod change;
@@ -18,6 +19,7 @@ mod slots;
 #[cfg(test)]
 mod trial;
 mod unsaved;
+mod unseen;
 mod writes;
 
 use super::objections::Objections;
@@ -27,6 +29,7 @@ use crate::survey::Surroundings;
 use crate::unsupported::Unsupported;
 pub use change::Change;
 pub use pairs::audit as pairs;
+pub use unseen::add_unseen_inputs;
 
 /// Audits what does not depend on how the ops are paired.
 pub fn functions(

@@ -26,13 +26,13 @@ use crate::translate::step::{Body, Move, OpKind, Step};
 type Point = usize;
 
 /// A step that writes a reserved register.
-struct Event<'s> {
+struct Event {
     reg: RegisterId,
     step: usize,
     point: Point,
     /// The virtual register that it copies, if it does.
     source: Option<CellId>,
-    span: &'s Span,
+    span: Span,
 }
 
 /// One function, and which registers are reserved in it.
@@ -131,8 +131,8 @@ fn new_operands(before: Scan, after: Scan, objections: &mut Objections) {
     }
 }
 
-impl<'s> Scan<'s, '_> {
-    fn events(&self, block: usize) -> Vec<Event<'s>> {
+impl Scan<'_, '_> {
+    fn events(&self, block: usize) -> Vec<Event> {
         let mut events: Vec<Event> = Vec::new();
         let mut effects = 0;
         for (index, step) in self.body.blocks[block].iter().enumerate() {
@@ -144,7 +144,8 @@ impl<'s> Scan<'s, '_> {
                 for reg in self.surroundings.reserved_in(written) {
                     if events[first_of_step..].iter().all(|event| event.reg != reg) {
                         let source = self.source(&write);
-                        events.push(Event { reg, step: index, point, source, span: write.span });
+                        let span = write.span.clone();
+                        events.push(Event { reg, step: index, point, source, span });
                     }
                 }
             }
@@ -205,6 +206,10 @@ impl<'s> Scan<'s, '_> {
                     None if self.touches(from, event.reg) => continue 'paths,
                     None => return false,
                 }
+            }
+            // No step defines it, so a `PHI` does, or nothing.
+            if block == 0 {
+                return false;
             }
             for (pred, other) in self.body.function.blocks.iter().enumerate() {
                 if other.succs.contains(&block) && seen.insert((pred, cell)) {

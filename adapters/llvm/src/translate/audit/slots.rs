@@ -55,7 +55,9 @@ fn frame_alignment(audit: &Audit, room: &Room, objections: &mut Objections) {
     let frame = &audit.after.function.frame;
     let before = audit.before.function.frame.info.max_alignment.max(1);
     let after = frame.info.max_alignment.max(1);
-    let asked = frame.stack.iter().map(Object::alignment).fold(before, u64::max);
+    // llc counts the fixed objects too, once it reads them back.
+    let objects = frame.stack.iter().chain(&frame.fixed_stack);
+    let asked = objects.map(Object::alignment).fold(before, u64::max);
     let field = || Change::Field { key: "frameInfo".into(), field: "maxAlignment".into() };
     let (weight, change) = if after < before {
         (Weight::Violation, Change::LowerAlignment { before, after })

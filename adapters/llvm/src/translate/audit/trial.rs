@@ -7,6 +7,7 @@ use crate::tables::Tables;
 use crate::translate::objections::Objections;
 use crate::translate::read;
 use crate::translate::sample::RULES;
+use crate::translate::step::{Body, Op};
 use crate::unsupported::Unsupported;
 
 pub const TARGETS: [&str; 3] = ["x86-64", "aarch64", "hexagon"];
@@ -69,13 +70,28 @@ impl Trial {
         self.verdict(text(&self.head, body))
     }
 
+    /// The indices of the ops that read a register, once they have their unseen inputs.
+    pub fn readers(&self, register: &str) -> Vec<usize> {
+        let document = Document::untagged("f".into(), self.text.clone());
+        let function = Function::parse(self.tables.target, &document).unwrap();
+        let [mut old, mut new] = [(); 2].map(|()| self.read(&function));
+        super::add_unseen_inputs(&mut old, &mut new, &self.surroundings);
+        let reg = self.tables.register(register);
+        let reads = |op: &Op| op.uses().any(|it| it.place.register() == reg && !it.place.undef);
+        old.ops().enumerate().filter(|(_, op)| reads(op)).map(|(index, _)| index).collect()
+    }
+
+    fn read<'a>(&self, function: &'a Function<'a>) -> Body<'a> {
+        read::body(self.tables, function, RULES).unwrap()
+    }
+
     fn verdict(&self, after: String) -> Verdict {
         let documents = [self.text.clone(), after].map(|text| Document::untagged("f".into(), text));
         let [mut old, mut new] =
             documents.each_ref().map(|it| Function::parse(self.tables.target, it).unwrap());
         let has_virtual_registers = old.has_virtual_registers();
         Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
-        let [old, new] = [&old, &new].map(|it| read::body(self.tables, it, RULES).unwrap());
+        let [old, new] = [&old, &new].map(|it| self.read(it));
         let mut objections = Objections::default();
         super::functions(&old, &new, &self.surroundings, &mut objections);
         match (objections.violation, objections.doubt) {

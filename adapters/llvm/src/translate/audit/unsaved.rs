@@ -47,7 +47,7 @@ fn written_roots(body: &Body) -> FxHashMap<RegisterId, Span> {
     for step in body.blocks.iter().flatten() {
         for write in writes::of(body.tables, step) {
             if let Some(reg) = write.place.register() {
-                note_roots(body.tables, reg, write.span, &mut roots);
+                note_roots(body.tables, reg, &write.span, &mut roots);
             }
         }
     }

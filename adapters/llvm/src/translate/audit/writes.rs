@@ -12,7 +12,7 @@ pub struct Write<'s> {
     pub place: &'s Place,
     /// The move that does it, unless an op does.
     pub by: Option<&'s Move>,
-    pub span: &'s Span,
+    pub span: Span,
 }
 
 /// A step's writes, but for those to the zero register and those of a status in passing.
@@ -22,7 +22,7 @@ pub fn of<'s>(tables: &Tables, step: &'s Step) -> SmallVec<[Write<'s>; 2]> {
         Step::Moves(all) => {
             // One of LLVM's own instructions that leaves its result undefined is no code.
             for one in all.moves.iter().filter(|one| !is_no_code(one)) {
-                writes.push(Write { place: &one.to, by: Some(one), span: &all.op.span });
+                writes.push(Write { place: &one.to, by: Some(one), span: all.op.span.clone() });
             }
         }
         Step::Op(op) => {
@@ -33,7 +33,7 @@ pub fn of<'s>(tables: &Tables, step: &'s Step) -> SmallVec<[Write<'s>; 2]> {
                         && op.form.implicit_defs.contains(&reg)
                 });
                 if !is_status {
-                    writes.push(Write { place: &def.place, by: None, span: &def.span });
+                    writes.push(Write { place: &def.place, by: None, span: def.span.clone() });
                 }
             }
         }
