@@ -39,15 +39,21 @@ fn each_file_of_the_corpus_gets_its_verdicts() {
             .filter_map(|line| line.split_once(" EXPECT ")?.1.split_once(": "))
             .collect();
         assert!(!lines.is_empty(), "{name} expects nothing");
-        let triples = if name.ends_with(".ll") { &TRIPLES[..] } else { &[""] };
+        let triples: Vec<String> = match text.lines().find_map(|it| it.strip_prefix("; TARGETS ")) {
+            Some(listed) => listed.split(' ').map(|triple| format!("-mtriple={triple}")).collect(),
+            None if name.ends_with(".ll") => TRIPLES.map(String::from).into(),
+            None => vec![String::new()],
+        };
         for (options, expected) in lines {
             for (verdict, release) in
                 expected.split(", ").map(|one| one.split_once(" on ").unwrap())
             {
-                for triple in triples {
+                for triple in &triples {
                     let command = if name.ends_with(".rp") { "check" } else { "llvm" };
-                    let words =
-                        format!("{command} {{}} --json --llc llc-{release} {options} -- {triple}");
+                    let dashes = if options.contains(" -- ") { "" } else { "--" };
+                    let words = format!(
+                        "{command} {{}} --json --llc llc-{release} {options} {dashes} {triple}"
+                    );
                     let ran = sandbox.run(words.trim(), &[name]);
                     assert_eq!(
                         verdicts(&ran),
@@ -149,17 +155,14 @@ fn a_finding_on_a_generated_case_is_reduced_and_saved_with_its_mir() {
 }
 
 #[test]
-fn what_can_not_be_modelled_is_named_and_not_verified() {
+fn a_difference_that_is_not_modelled_is_named_and_not_verified() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "f.ll",
-        "declare void @llvm.experimental.stackmap(i64, i32, ...)
-        define void @f(i64 %a) {
-          call void (i64, i32, ...) @llvm.experimental.stackmap(i64 0, i32 0, i64 %a)
-          ret void
-        }",
+    wrap(
+        &sandbox,
+        r#"$LLC "$@" && if [[ $* = *virtregrewriter* ]]; then sed -i 's/^    RET/    NOOP\n&/' "${@: -1}"; fi"#,
     );
-    sandbox.run("llvm f.ll -- {}", &[TRIPLES[0]]).exits(3).says("STACKMAP");
+    sandbox.write("f.ll", "define void @f() { ret void }");
+    sandbox.run("llvm f.ll --llc ./llc -- {}", &[TRIPLES[0]]).exits(3).says("adds or moves NOOP");
 }
 
 #[test]

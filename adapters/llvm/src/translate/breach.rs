@@ -21,6 +21,8 @@ pub enum InstructionBreach {
     LostTie(String),
     #[error("an operand of {0} is no longer early-clobber")]
     LostEarlyClobber(String),
+    #[error("{0} reads one undefined value twice, and now from two places, which may differ")]
+    SplitUndefined(String),
     #[error("a fixed register of {0} has become renamable")]
     Renamable(String),
     #[error("an operand of {0} is in a register of another kind than before")]
@@ -41,7 +43,7 @@ impl Breach for InstructionBreach {
             Self::AddedAccess(_) | Self::OverwrittenArgument(_) => Rule::NoSuchEdit,
             Self::StrayAddress(_) => Rule::Slot,
             Self::LostOperand(..) => Rule::Form,
-            Self::LostTie(_) => Rule::Reuse,
+            Self::LostTie(_) | Self::SplitUndefined(_) => Rule::Reuse,
             Self::LostEarlyClobber(_) => Rule::Overlap,
             Self::Renamable(_) | Self::OtherBank(_) | Self::WiderClass(_) | Self::OtherShape(_) => {
                 Rule::Constraint
@@ -59,6 +61,7 @@ impl Breach for InstructionBreach {
             Self::LostOperand(..) => "a lost implicit operand",
             Self::LostTie(_) => "a lost tie",
             Self::LostEarlyClobber(_) => "a lost early-clobber",
+            Self::SplitUndefined(_) => "an undef input",
             Self::Renamable(_) => "a renamable fixed register",
             Self::OtherBank(_) => "a register of another kind",
             Self::WiderClass(_) => "a wider class",

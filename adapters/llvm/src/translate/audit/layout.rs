@@ -11,6 +11,9 @@ use crate::translate::place::Storage;
 use crate::translate::step::{Body, Op, Step};
 use crate::unsupported::Unsupported;
 
+/// The flags that only tell later passes where an instruction has come from.
+const NOTES: [&str; 1] = ["lr-split"];
+
 pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
     for (old, new) in before.function.blocks.iter().zip(&after.function.blocks) {
         if old.attributes != new.attributes {
@@ -47,7 +50,7 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
     // Those of the instructions that have partners are compared one by one.
     let known = flags(before);
     for flag in flags(after) {
-        if !known.contains(flag) {
+        if !known.contains(flag) && !NOTES.contains(&flag) {
             objections.doubt(Unsupported::Flag(flag.into()));
         }
     }

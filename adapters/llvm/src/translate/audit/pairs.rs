@@ -39,6 +39,7 @@ pub fn audit(
         let reading = &pair.readings[readings.get(new.id())];
         let audit = PairAudit { before, after, surroundings, old, new };
         audit.explicit_operands(reading, objections);
+        audit.undefined_inputs(reading, objections);
         audit.implicit_operands(objections);
         audit.flags_and_attributes(objections);
         memory.audit(Some(old), new, objections);
@@ -95,6 +96,31 @@ impl PairAudit<'_, '_> {
             if old.place.register().is_some() && !old.renamable && new.renamable {
                 violate(InstructionBreach::Renamable(opcode()));
             }
+        }
+    }
+
+    /// The bits of an `undef` input do not matter, but an instruction that reads it twice gets the
+    /// same bits twice. That is how `xor` makes a zero. Inline assembly is promised no such thing.
+    fn undefined_inputs(&self, reading: &Reading, objections: &mut Objections) {
+        if self.old.insts[0].is_inline_assembly() || self.old.is_stack_map() {
+            return;
+        }
+        let mut earlier: Vec<(&Access, &Access)> = Vec::new();
+        for (old, new) in reading.before.iter().zip(&reading.after) {
+            let (Some(old), Some(new)) = (old.access(), new.access()) else { continue };
+            if old.def || !old.place.undef {
+                continue;
+            }
+            let is_split = |(other_old, other_new): &(&Access, &Access)| {
+                other_old.place.coincides(&old.place)
+                    && other_old.place.width() == old.place.width()
+                    && !other_new.place.coincides(&new.place)
+            };
+            if earlier.iter().any(is_split) {
+                let breach = InstructionBreach::SplitUndefined(self.new.opcode.into());
+                objections.violate(breach, Some(old.span.clone()), Some(new.span.clone()));
+            }
+            earlier.push((old, new));
         }
     }
 

@@ -91,6 +91,8 @@ impl<'a> Reader<'a> {
             };
             let info = if register.implicit { None } else { op.form.operands.get(index) };
             let mut access = self.access(operand, register, info)?;
+            // Outside a bundle, `internal` tells later passes that nothing is read.
+            access.place.undef |= register.internal && !register.def && !inst.bundled;
             access.tied = access.tied.and_then(|def| positions.get(def).copied());
             if register.implicit {
                 op.implicit.push(access);
