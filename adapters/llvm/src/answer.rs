@@ -14,10 +14,9 @@ pub fn answer(trial: Trial, pass: &Pass, time: Duration, referee: Referee) -> An
 }
 
 fn result(trial: &Trial, pass: &Pass, referee: Referee) -> Result<Allocated, Failure> {
-    let name = pass.to_string();
     let complaint = trial.complaint().cloned();
-    let translation = trial.translate(&name, referee);
-    let unmodelled_pass = if pass.is_modelled() { None } else { Some(name) };
+    let translation = trial.translate(pass, referee);
+    let unmodelled_pass = if pass.is_modelled() { None } else { Some(pass.to_string()) };
     match (translation, complaint) {
         (Ok(Translation::Case(translated)), complaint) => {
             Ok(Allocated::Translated(Box::new(Translated {

@@ -6,6 +6,7 @@ use regproof_ir::backend::{Attachment, Crash, Reproducer};
 
 use crate::failed::Failed;
 use crate::mir::{Document, Function, Module};
+use crate::pass::Pass;
 use crate::pass::Recipe;
 use crate::survey::Survey;
 use crate::tables::Tables;
@@ -64,7 +65,7 @@ impl Trial {
     }
 
     /// The function and what the pass made of it as a case, or why there is none.
-    pub fn translate(&self, pass: &str, referee: Referee) -> Result<Translation, Failed> {
+    pub fn translate(&self, pass: &Pass, referee: Referee) -> Result<Translation, Failed> {
         let output = self.outcome.as_ref().map_err(Failed::clone)?;
         let before = output.before.as_ref().unwrap_or(self.input());
         let surroundings = self.stage.survey.surroundings(self.index)?;

@@ -5,8 +5,6 @@
 //! gets those of another: its [`source`] is either the [`built_in`] files of its own [`version`], or
 //! files that the user has had [`make`] write and that are [`stored`] for that build.
 
-#![allow(dead_code, unused_imports)]
-
 mod built_in;
 mod error;
 mod lookup;

@@ -23,6 +23,7 @@ use regproof_kernel::{Outcome, Subject, Valid, checker};
 
 use super::{Translation, translate};
 use crate::mir::{Document, Tag};
+use crate::pass::{Pass, Regalloc};
 use crate::survey::Surroundings;
 use crate::tables::Tables;
 
@@ -41,8 +42,9 @@ fn referee(case: &Case, allocation: &Allocation) -> Option<Site> {
 
 /// The verdict, and the reason for it.
 fn judge(target: &str, before: &Document, after: &Document) -> (Verdict, String) {
+    let pass = Pass::Allocator(Regalloc::Greedy);
     let surroundings = Surroundings::default().with_second_return("setjmp");
-    match translate(Tables::newest(target), &surroundings, before, after, "pass", referee) {
+    match translate(Tables::newest(target), &surroundings, before, after, &pass, referee) {
         Err(unsupported) => (Verdict::Unsupported, unsupported.to_string()),
         Ok(Translation::Violation { explanation, .. }) => (Verdict::Wrong, explanation.drawn),
         Ok(Translation::Case(it)) => match (fault(&it.case, &it.allocation), it.doubt) {

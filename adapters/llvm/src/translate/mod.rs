@@ -51,15 +51,16 @@ use regproof_ir::backend::Explanation;
 use regproof_ir::{Allocation, Case, Rule};
 
 use crate::mir::{Document, Frame, Function};
+use crate::pass::{Pass, Regalloc};
 use crate::survey::Surroundings;
 use crate::tables::Tables;
 use crate::unsupported::Unsupported;
 pub use audit::Change;
 use explain::MirListing;
 use objections::{Objections, Violation};
-use read::Rules;
 pub use search::Referee;
 use search::Search;
+use step::Rules;
 
 /// What a function from before and after a pass comes to.
 pub enum Translation {
@@ -88,7 +89,7 @@ pub fn translate(
     surroundings: &Surroundings,
     before: &Document,
     after: &Document,
-    pass: &str,
+    pass: &Pass,
     referee: Referee,
 ) -> Result<Translation, Unsupported> {
     let mut old = Function::parse(tables.target, before)?;
@@ -100,6 +101,7 @@ pub fn translate(
     Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
     let rules = Rules {
         repeats_with_inputs: has_virtual_registers,
+        reshapes: *pass == Pass::Allocator(Regalloc::Fast),
         vector_scale: tables.target.vector_scale(&|feature| surroundings.has_feature(feature)),
         is_alignment_strict: tables
             .target
@@ -118,7 +120,7 @@ pub fn translate(
     audit::instructions(&old_body, &new_body, &mut objections);
     let wrong = |violation: Violation| Translation::Violation {
         rule: violation.breach.rule(),
-        explanation: explain::violation(&violation, pass, before, after),
+        explanation: explain::violation(&violation, &pass.to_string(), before, after),
     };
     if let Some(violation) = objections.violation {
         return Ok(wrong(violation));
@@ -132,7 +134,7 @@ pub fn translate(
     }
     let listing = MirListing {
         target: tables.target,
-        pass: pass.into(),
+        pass: pass.to_string(),
         before: before.clone(),
         after: after.clone(),
         origins: built.origins,

@@ -1,15 +1,19 @@
 //! Functions of one block, for the tests of the translation.
 
-use super::read::{self, Rules};
-use super::step::Body;
+use super::read;
+use super::step::{Body, Rules};
 use crate::mir::{Document, Function, Module};
 use crate::tables::Tables;
 use crate::unsupported::Unsupported;
 
 /// Each sample has one spill slot, of 16 bytes.
 const HEAD: &str = "name: f\nstack:\n  - { id: 0, type: spill-slot, size: 16 }\nbody: |\n  bb.0:\n";
-pub const RULES: Rules =
-    Rules { repeats_with_inputs: true, vector_scale: 1, is_alignment_strict: false };
+pub const RULES: Rules = Rules {
+    repeats_with_inputs: true,
+    reshapes: false,
+    vector_scale: 1,
+    is_alignment_strict: false,
+};
 const INDENTATION: &str = "    ";
 
 pub struct Sample {

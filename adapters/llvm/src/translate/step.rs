@@ -11,10 +11,24 @@ use crate::mir::{Function, Inst, Span, Tag};
 use crate::tables::{Form, RegisterClassId, RegisterId, Tables};
 use crate::targets::meaning::{Above, Meaning};
 
+/// What the meaning of both functions depends on. None of it comes from the output of the pass.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    /// A pass repeats an instruction that has inputs only while there are virtual registers.
+    pub repeats_with_inputs: bool,
+    /// Each instruction that configures the shaped registers may give them other shapes.
+    pub reshapes: bool,
+    /// See [`Target::vector_scale`](crate::targets::target::Target::vector_scale).
+    pub vector_scale: u32,
+    /// The processor traps on any access that is not aligned.
+    pub is_alignment_strict: bool,
+}
+
 /// The body of a function, from before or after a pass.
 pub struct Body<'a> {
     pub tables: &'static Tables,
     pub function: &'a Function<'a>,
+    pub rules: Rules,
     pub cells: Cells<'a>,
     /// The steps of each of the function's blocks.
     pub blocks: Vec<Vec<Step<'a>>>,
@@ -29,6 +43,7 @@ pub struct Phi {
 }
 
 /// What one instruction, or one bundle, does.
+#[allow(clippy::large_enum_variant, reason = "half of all steps are of the larger kind")]
 pub enum Step<'a> {
     Moves(ParallelMoves<'a>),
     Op(Op<'a>),

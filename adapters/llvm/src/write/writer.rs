@@ -260,18 +260,22 @@ impl<'c> Writer<'c> {
                 self.temporary(part.class, format!("COPY {}", self.use_text(physical)))
             }
         };
+        // Before LLVM 23, a `SUBREG_TO_REG` has an immediate as well as its three other operands.
+        let has_immediate =
+            self.tables.form("SUBREG_TO_REG").is_some_and(|it| it.operands.len() > 3);
         let opcode_and_rest = match operand.rest {
-            Rest::Zeroing => "SUBREG_TO_REG 0".into(),
+            Rest::Zeroing if has_immediate => "SUBREG_TO_REG 0,".into(),
+            Rest::Zeroing => "SUBREG_TO_REG".into(),
             Rest::Undefining => {
-                format!("INSERT_SUBREG {}", self.temporary(part.whole, "IMPLICIT_DEF"))
+                format!("INSERT_SUBREG {},", self.temporary(part.whole, "IMPLICIT_DEF"))
             }
             Rest::Preserving => {
                 let old = self.read_whole(value);
-                format!("INSERT_SUBREG {}", self.narrow(old, part.whole))
+                format!("INSERT_SUBREG {},", self.narrow(old, part.whole))
             }
         };
         let index = part.index;
-        self.define(value, part.whole, format_args!("{opcode_and_rest}, {inner}, %subreg.{index}"));
+        self.define(value, part.whole, format_args!("{opcode_and_rest} {inner}, %subreg.{index}"));
         Ok(())
     }
 

@@ -1,7 +1,8 @@
 //! Registers that have one shape throughout a function, as the tiles of a matrix unit do.
 //!
 //! A later pass configures each such register for the shape of one of the values in it. So all the
-//! values that an allocator gives it must have the same shape.
+//! values that an allocator gives it must have the same shape. After the fast allocator, that holds
+//! only from one configuration to the next.
 
 use rustc_hash::FxHashMap;
 
@@ -30,11 +31,12 @@ pub struct Shapes {
     of_cell: FxHashMap<CellId, Option<Shape>>,
     /// The first of those that each physical register has been seen to get, with its shape.
     of_register: FxHashMap<RegisterId, (CellId, Option<Shape>)>,
+    reshapes: bool,
 }
 
 impl Shapes {
     pub fn of(before: &Body) -> Self {
-        let mut shapes = Self::default();
+        let mut shapes = Self { reshapes: before.rules.reshapes, ..Self::default() };
         let tables = before.tables;
         let Some(class) = tables.target.registers().shaped.and_then(|name| tables.class(name))
         else {
@@ -51,6 +53,9 @@ impl Shapes {
     pub fn audit(&mut self, op: &Op, reading: &Reading, objections: &mut Objections) {
         if self.of_cell.is_empty() {
             return;
+        }
+        if self.reshapes {
+            self.of_register.retain(|reg, _| !op.form.implicit_defs.contains(reg));
         }
         for (old, new) in reading.before.iter().zip(&reading.after) {
             let (Some(old), Some(new)) = (old.access(), new.access()) else { continue };

@@ -13,14 +13,13 @@ mod slots;
 mod zeroing;
 
 use super::cells::Cells;
-use super::step::{Body, Op, OpKind, Phi, Step, all_match};
+use super::step::{Body, Op, OpKind, Phi, Rules, Step, all_match};
 use crate::mir::{Function, Inst};
 use crate::tables::Tables;
 use crate::targets::meaning::Fill;
 use crate::unsupported::Unsupported;
 pub use literal::{bytes_of_constant, meaning, uniform_value};
 use op::Reader;
-pub use op::Rules;
 
 pub fn body<'a>(
     tables: &'static Tables,
@@ -44,7 +43,7 @@ pub fn body<'a>(
         blocks.push(steps);
         all_phis.push(phis);
     }
-    let mut body = Body { tables, function, cells: reader.cells, blocks, phis: all_phis };
+    let mut body = Body { tables, function, rules, cells: reader.cells, blocks, phis: all_phis };
     zeroing::settle(&mut body);
     Ok(body)
 }

@@ -5,7 +5,7 @@ use crate::mir::{self, Frame, Function, Inst, Register};
 use crate::tables::{OperandInfo, OperandKind, RegisterClassId, Tables};
 use crate::targets::meaning::Meaning;
 use crate::translate::cells::{Cells, class_bytes};
-use crate::translate::step::{Access, Op, OpKind, Operand};
+use crate::translate::step::{Access, Op, OpKind, Operand, Rules};
 use crate::unsupported::Unsupported;
 
 /// A `PHI` is no step, and a `FAULTING_OP` has another instruction for its operands.
@@ -20,17 +20,6 @@ const CONSTANT_MEMORY: [&str; 3] = ["constant-pool", "got", "jump-table"];
 /// The kinds of operand that a flag of inline assembly announces.
 const ASSEMBLY_KINDS: [&str; 7] =
     ["reguse", "regdef", "regdef-ec", "clobber", "imm", "mem", "func"];
-
-/// What the reading of both functions depends on. It comes from the one from before the pass.
-#[derive(Clone, Copy)]
-pub struct Rules {
-    /// A pass repeats an instruction that has inputs only while there are virtual registers.
-    pub repeats_with_inputs: bool,
-    /// See [`Target::vector_scale`](crate::targets::target::Target::vector_scale).
-    pub vector_scale: u32,
-    /// The processor traps on any access that is not aligned.
-    pub is_alignment_strict: bool,
-}
 
 /// What it takes to read the instructions of one function.
 pub struct Reader<'a> {
