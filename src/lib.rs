@@ -35,6 +35,7 @@
 
 mod cli;
 mod llvm;
+mod llvm_mutants;
 
 pub use cli::main_with;
 pub use llvm::CheckLlvm;

@@ -12,6 +12,7 @@ mod check;
 mod claims;
 mod compare;
 mod compiled;
+mod compiled_mutants;
 mod conform;
 mod counts;
 mod coverage;

@@ -61,7 +61,7 @@ pub struct CaseArgs {
     insts: Option<u32>,
     /// The same seed gives the same cases
     #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    pub seed: u64,
 }
 
 impl CaseArgs {

@@ -8,6 +8,7 @@ mod exit;
 mod gate;
 mod generate;
 mod llvm;
+mod llvm_mutants;
 mod mutate;
 mod optimal;
 mod print;

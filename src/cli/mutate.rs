@@ -7,6 +7,7 @@ use regproof_ir::Machine;
 
 use super::args::{AllocatorArgs, BudgetArgs, CaseArgs, SetupArgs};
 use super::exit::exit;
+use super::llvm_mutants::LlvmMutantArgs;
 use super::print::{self, cells};
 use super::progress::Progress;
 use super::run::DEFAULT_OUT;
@@ -21,10 +22,15 @@ pub struct Mutate {
     budget: BudgetArgs,
     #[command(flatten)]
     setup: SetupArgs,
+    #[command(flatten)]
+    llvm: LlvmMutantArgs,
 }
 
 impl Mutate {
     pub fn run(self, own: &[Contender]) -> Result<ExitCode, Error> {
+        if let Some(mutants) = self.llvm.mutants {
+            return self.llvm.run(mutants, &self.cases, &self.allocators, &self.setup);
+        }
         let mut mutate = regproof_harness::Mutate::default();
         mutate.cases = self.cases.cases(&Machine::BUILTIN)?;
         mutate.setup = self.setup.setup(self.allocators.contenders(own)?);

@@ -32,8 +32,13 @@ impl Progress {
             Budget::Time(time) => summary.seconds / time.as_secs_f64(),
             _ => 0.0,
         };
-        self.bar.set_position((done * STEPS as f64) as u64);
         let findings = summary.findings_so_far();
-        self.bar.set_message(format!("{} cases, {findings} findings", summary.cases));
+        self.show_share(done, format!("{} cases, {findings} findings", summary.cases));
+    }
+
+    /// Shows that this share of the work is done.
+    pub fn show_share(&self, done: f64, message: String) {
+        self.bar.set_position((done * STEPS as f64) as u64);
+        self.bar.set_message(message);
     }
 }

@@ -15,6 +15,10 @@ pub enum Error {
         "there is no llc on PATH. Give one with --llc, or install it:\n  sudo apt-get install -y llvm-22"
     )]
     NoLlc,
+    #[error("there is no {program} on PATH. Install it:\n  sudo apt-get install -y {package}")]
+    NoTool { program: &'static str, package: &'static str },
+    #[error("mutants are run for {}, and not for `{}`", targets::listed(), .0)]
+    NotRunnable(String),
     #[error("{}: it does not run as llc: {}", .0.display(), .1)]
     NotLlc(PathBuf, String),
     #[error("{}: this is LLVM {}, and regproof needs {} or later", .0.display(), .1, RELEASES[0])]

@@ -27,6 +27,8 @@ pub enum Error {
     NoneGiven(&'static str),
     #[error("error: `--oracle exec` does not run LLVM's MIR; use the other oracles")]
     ExecOfMir,
+    #[error("error: --mutants changes the output of LLVM's allocators, and `{0}` is none of them")]
+    NotLlvm(String),
     #[error("error: {0} takes one file")]
     OneFile(&'static str),
     #[error("error: can't start threads: {0}")]

@@ -7,6 +7,8 @@ mod pipeline;
 mod program;
 mod stderr;
 
+pub(crate) use {path::newest_on_path, program::limited, stderr::Stderr};
+
 pub use batch::Outputs;
 pub use pipeline::{Passes, is_analysis};
 pub use program::{Finished, Llc, libraries_in};

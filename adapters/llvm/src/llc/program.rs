@@ -164,7 +164,7 @@ pub fn libraries_in(folder: &Path) -> Vec<PathBuf> {
 
 /// A command that runs a program for at most this much processor time. The kernel keeps the limit,
 /// so it ends a program that hangs even if we are no longer there.
-fn limited(program: &Path, limit: Duration) -> Command {
+pub fn limited(program: &Path, limit: Duration) -> Command {
     let seconds = limit.as_secs().clamp(1, u32::MAX.into());
     let script = format!("ulimit -c 0; ulimit -S -t {seconds}; exec \"$@\"");
     let mut shell = Command::new("sh");

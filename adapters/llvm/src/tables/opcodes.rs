@@ -152,6 +152,11 @@ impl Tables {
         self.opcodes.get(opcode).map(|&form| &self.forms[form])
     }
 
+    /// Every opcode with its form, in no particular order.
+    pub fn all_forms(&self) -> impl Iterator<Item = (&'static str, &Form)> {
+        self.opcodes.iter().map(|(&opcode, &form)| (opcode, &self.forms[form]))
+    }
+
     /// The folds that LLVM makes of an opcode without commuting it first. Those that change
     /// another operand are not among them, nor is a move that becomes a plain spill or reload.
     pub fn folds(&self, opcode: &str) -> &[Fold] {

@@ -9,6 +9,7 @@ mod hexagon;
 #[cfg(test)]
 mod machine_files;
 pub mod meaning;
+pub mod running;
 pub mod target;
 mod x86_64;
 mod x86_64_opcodes;
