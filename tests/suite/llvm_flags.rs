@@ -235,7 +235,7 @@ fn the_copies_of_generated_cases_can_be_lowered() {
         ret",
     );
     sandbox.run(&format!("check across.rp high.rp {options}"), &[]).exits(0);
-    let sample = "run --profile subregisters --cases 24 --insts 40 --seed 1 -j 1";
+    let sample = "run --profile sub-registers --cases 24 --insts 40 --seed 1 -j 1";
     sandbox.run(&format!("{sample} {options}"), &[]).exits(0);
     let finished = sandbox.read("finished");
     assert!(finished.lines().count() >= 5, "{finished}");
