@@ -25,6 +25,8 @@ pub enum Edit {
     },
     /// Puts stand-ins in place of a line.
     Delete(LineId),
+    /// Puts a line that clobbers every register before another.
+    Press(LineId),
     /// Puts the plainest terminators in place of a block's own.
     Simplify(BlockId),
     /// Takes out a stand-in, so that its register keeps an earlier value.
@@ -138,6 +140,7 @@ impl Draft {
                 Edit::DropBlock(id) => drop(blocks.insert(id)),
                 Edit::CutEdge { from, to } => drop(edges.insert((from, to))),
                 Edit::Delete(id) => drop(lines.insert(id)),
+                Edit::Press(id) => draft.add_pressure(id),
                 Edit::Simplify(id) => draft.change(id, Block::simplify),
                 Edit::Forget(id, reg) => drop(stand_ins.insert((id, reg))),
                 Edit::DropOperand(id, index) => operands.entry(id).or_default().push(index),

@@ -7,7 +7,8 @@
 //! Whatever is taken out, what remains reads nothing that it has left undefined. A deleted
 //! instruction leaves a *stand-in* for each register that it wrote: empty inline assembly that
 //! writes the register and reads nothing. [`repair`] drops those that nothing reads, and works out
-//! the live-in lists afresh. No edit adds a path to the control-flow graph. A draft that gets past
+//! the live-in lists afresh. No edit adds a path to the control-flow graph, and only [`pressure`]
+//! adds a line. A draft that gets past
 //! [`print`] goes to the [`tester`], where llc's own verifier must accept it before the pass is run.
 
 mod context;
@@ -16,6 +17,7 @@ mod edit;
 mod head;
 mod line;
 mod numbering;
+mod pressure;
 mod print;
 mod repair;
 mod search;

@@ -23,6 +23,12 @@ const LARGE: usize = 150;
 /// In one of no more than this, every edit is tried by itself at once.
 const SMALL: usize = 40;
 
+/// One of no more than this is a good test as it is, without a line that clobbers every register.
+const ROOMY: usize = 16;
+
+/// At how many places a round tries such a line.
+const PLACES_TO_PRESS: usize = 8;
+
 type Move = Vec<Edit>;
 
 pub struct Search<'a> {
@@ -47,11 +53,16 @@ impl<'a> Search<'a> {
             let Candidate { draft, instructions, .. } = self.best();
             let edits = draft.edits();
             let is_finest = *instructions <= SMALL || pieces >= edits.lines.len();
-            let moves = if is_finest {
+            let mut moves = if is_finest {
                 moves(&edits, usize::MAX, usize::MAX)
             } else {
                 moves(&edits, pieces, if *instructions > LARGE { 1 } else { pieces })
             };
+
+            // A function that is slow to shrink may need all its values to run out of registers.
+            if (pieces > 2 || is_finest) && *instructions > ROOMY && draft.can_take_pressure() {
+                moves.splice(..0, pressing_moves(&edits.lines));
+            }
 
             let size_before = *instructions;
             let steps_before = self.steps.len();
@@ -133,6 +144,20 @@ impl<'a> Search<'a> {
         }
         failing
     }
+}
+
+/// Moves that each put the line that clobbers in place of a few others.
+fn pressing_moves(lines: &[Edit]) -> Vec<Move> {
+    let mut moves = Vec::new();
+    for piece in lines.chunks(lines.len().div_ceil(PLACES_TO_PRESS).max(1)) {
+        let deletions = piece.iter().filter(|edit| matches!(edit, Edit::Delete(_)));
+        let mut edits: Move = deletions.take(3).cloned().collect();
+        if let Some(&Edit::Delete(line)) = edits.first() {
+            edits.insert(0, Edit::Press(line));
+            moves.push(edits);
+        }
+    }
+    moves
 }
 
 /// The moves of a round, in which each kind of edit is cut into at most this many pieces.
