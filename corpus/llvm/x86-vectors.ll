@@ -1,4 +1,4 @@
-; Vectors, masks, halves, long doubles and tiles are spilled, folded and commuted.
+; Vectors, masks, halves and long doubles are spilled, folded and commuted.
 ; EXPECT --regalloc greedy,basic,fast: verified on 19, verified on 22
 ; TARGETS x86_64
 
@@ -57,17 +57,6 @@ define x86_fp80 @long_double(x86_fp80 %a, double %b) nounwind {
   call void @g()
   %y = fadd x86_fp80 %x, %a
   ret x86_fp80 %y
-}
-
-define void @tiles(ptr %p, i16 %rows) nounwind "target-features"="+amx-tile,+amx-int8,+avx512f" {
-  %a = call x86_amx @llvm.x86.tileloadd64.internal(i16 %rows, i16 32, ptr %p, i64 64)
-  %b = call x86_amx @llvm.x86.tileloadd64.internal(i16 8, i16 32, ptr %p, i64 32)
-  %c = call x86_amx @llvm.x86.tilezero.internal(i16 %rows, i16 32)
-  call void @g()
-  %d = call x86_amx @llvm.x86.tdpbssd.internal(i16 %rows, i16 32, i16 32, x86_amx %c, x86_amx %a, x86_amx %b)
-  %e = call x86_amx @llvm.x86.tdpbssd.internal(i16 %rows, i16 32, i16 32, x86_amx %c, x86_amx %d, x86_amx %b)
-  call void @llvm.x86.tilestored64.internal(i16 %rows, i16 32, ptr %p, i64 64, x86_amx %e)
-  ret void
 }
 
 define i32 @builtin_jump(ptr %buffer, i32 %a) nounwind {

@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::machine::Pseudo;
 use super::original::Destination;
 use crate::targets::meaning::Meaning;
-use crate::translate::step::{self, Access, MoveKind, Op, all_match};
+use crate::translate::step::{self, Access, MoveKind, Op, Step, all_match};
 use crate::unsupported::Unsupported;
 
 /// Where the result of a repeated constant may be.
@@ -102,7 +102,27 @@ impl<'s, 'a> Draft<'s, 'a> {
                 && original.has_inputs(self.tables)
                 && all_match(&original.operands, &op.operands)
         };
-        self.remat_originals.iter().copied().filter(is_original).collect()
+        let originals: Vec<_> = self.remat_originals.iter().copied().filter(is_original).collect();
+        match self.original_in_same_place(op, &originals) {
+            Some(original) => vec![original],
+            None => originals,
+        }
+    }
+
+    /// If the pass has left as many of several like ops in each block, each is taken to be itself.
+    fn original_in_same_place(&self, op: &Op, originals: &[&'s Op<'a>]) -> Option<&'s Op<'a>> {
+        if originals.len() < 2 {
+            return None;
+        }
+        let is_like = |other: &&Op| {
+            other.tag == op.tag && other.opcode == op.opcode && all_match(&other.operands, &op.operands)
+        };
+        let count = |steps: &Vec<Step>| steps.iter().filter_map(Step::op).filter(is_like).count();
+        if !self.before.blocks.iter().map(count).eq(self.after.blocks.iter().map(count)) {
+            return None;
+        }
+        let index = self.after.ops().filter(is_like).position(|other| other.id() == op.id())?;
+        self.before.ops().filter(is_like).nth(index).filter(|old| originals.iter().any(|it| it.id() == old.id()))
     }
 
     /// Repeats `original`, which has inputs, with those of `op`.
