@@ -74,13 +74,6 @@ pub struct Class {
     /// This may be less than its registers have.
     pub bytes: u32,
     pub members: Vec<RegisterId>,
-    /// The size of the slot that LLVM spills it to. For vectors whose length the processor decides,
-    /// it is that of the shortest.
-    pub spill_bytes: u32,
-    /// The alignment of that slot, in bytes.
-    pub spill_alignment: u32,
-    /// A virtual register may be of this class.
-    pub allocatable: bool,
 }
 
 /// Where a part lies in a register.

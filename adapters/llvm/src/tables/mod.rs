@@ -17,9 +17,9 @@ mod version;
 
 pub use built_in::RELEASES;
 pub use error::TablesError;
-pub use lookup::{Class, Ranges, RegisterClassId, RegisterId, Tables};
+pub use lookup::{Ranges, RegisterClassId, RegisterId, Tables};
 pub use make::{MadeTables, make_tables};
-pub use opcodes::{Fold, Form, OperandInfo, OperandKind, Swap, SwapImmediate};
+pub use opcodes::{Fold, Form, OperandInfo, OperandKind, Swap};
 pub use source::Source;
 pub use version::Version;
 
@@ -223,9 +223,6 @@ mod tests {
             assert!(!tables.spill_needs_alignment("MOVUPSmr"));
             assert_eq!(tables.memory_bytes("MOVZX32rm8"), Some(1));
 
-            let class = |name| &tables.classes[tables.class(name).unwrap()];
-            assert_eq!((class("vr256").spill_bytes, class("vr256").spill_alignment), (32, 32));
-            assert!(class("gr32").allocatable && !class("ccr").allocatable);
             // VEX has no bits for the registers of APX.
             let andn = tables.form("ANDN32rr").unwrap();
             assert_eq!(andn.operands[0].class(), tables.class("gr32_norex2"));

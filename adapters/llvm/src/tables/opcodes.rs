@@ -182,11 +182,13 @@ impl Tables {
 
     /// Whether LLVM spills or reloads with this opcode only if the slot is aligned as its class
     /// asks, and has another for a slot that is not.
+    #[cfg(test)]
     pub fn spill_needs_alignment(&self, opcode: &str) -> bool {
         self.spills.get(opcode) == Some(&SpillSlot::Aligned)
     }
 
     /// The opcodes for which [`is_spill`](Self::is_spill) holds, in the order of their names.
+    #[cfg(test)]
     pub fn spill_opcodes(&self) -> impl Iterator<Item = &'static str> {
         self.spills.keys().copied()
     }

@@ -220,7 +220,7 @@ impl Reader {
         const SHAPE: Cause = Cause::Expected(
             "`class NAME ID BITS SPILL-BYTES SPILL-ALIGNMENT allocatable|fixed REGISTER..`",
         );
-        let [name, id, bits, spill_bytes, spill_alignment, usage, members @ ..] = words else {
+        let [name, id, bits, _, _, "allocatable" | "fixed", members @ ..] = words else {
             return Err(SHAPE);
         };
         let members = self.registers_named(members)?;
@@ -232,13 +232,6 @@ impl Reader {
             // A tuple is as wide as its members together, whatever room LLVM gives it.
             bytes: if first.is_tuple() { first.bytes } else { number::<u32>(bits)?.div_ceil(8) },
             members,
-            spill_bytes: number(spill_bytes)?,
-            spill_alignment: number(spill_alignment)?,
-            allocatable: match *usage {
-                "allocatable" => true,
-                "fixed" => false,
-                _ => return Err(SHAPE),
-            },
         };
         if self.tables.classes.len() >= RegisterClassId::MAX_INDEX {
             return Err(Cause::TooMany("classes"));

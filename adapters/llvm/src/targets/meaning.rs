@@ -182,8 +182,10 @@ mod tests {
     use crate::tables::{RELEASES, Tables};
     use crate::targets::ALL;
 
-    /// These convert between formats, so their slots do not hold the bits of their registers.
-    const CONVERTING_SPILLS: [&str; 4] = ["LD_Fp32m", "LD_Fp64m", "ST_Fp32m", "ST_Fp64m"];
+    /// The first four convert between formats, so their slots do not hold the bits of their
+    /// registers. A pair of tiles is too wide for the model.
+    const UNMODELLED_SPILLS: [&str; 6] =
+        ["LD_Fp32m", "LD_Fp64m", "ST_Fp32m", "ST_Fp64m", "PTILEPAIRLOAD", "PTILEPAIRSTORE"];
 
     fn releases(target: &'static dyn crate::targets::target::Target) -> Vec<&'static Tables> {
         RELEASES.iter().map(|&release| Tables::of(target, release)).collect()
@@ -192,7 +194,7 @@ mod tests {
     #[test]
     fn every_opcode_that_llvm_spills_with_is_a_transfer_that_demands_its_alignment() {
         for tables in ALL.iter().flat_map(|&target| releases(target)) {
-            for opcode in tables.spill_opcodes().filter(|it| !CONVERTING_SPILLS.contains(it)) {
+            for opcode in tables.spill_opcodes().filter(|it| !UNMODELLED_SPILLS.contains(it)) {
                 let transfer = tables.target.meanings().transfer(opcode).expect(opcode);
                 assert!(
                     transfer.alignment > 1 || !tables.spill_needs_alignment(opcode),

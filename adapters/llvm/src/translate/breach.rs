@@ -27,6 +27,8 @@ pub enum InstructionBreach {
     Renamable(String),
     #[error("an operand of {0} is in a register of another kind than before")]
     OtherBank(String),
+    #[error("an operand of {0} is in a register that the instruction can't take")]
+    OutsideClass(String),
     #[error("an operand of {0} has a class with registers that the instruction can't take")]
     WiderClass(String),
     #[error("{0} has registers that can't be encoded together")]
@@ -45,9 +47,11 @@ impl Breach for InstructionBreach {
             Self::LostOperand(..) => Rule::Form,
             Self::LostTie(_) | Self::SplitUndefined(_) => Rule::Reuse,
             Self::LostEarlyClobber(_) => Rule::Overlap,
-            Self::Renamable(_) | Self::OtherBank(_) | Self::WiderClass(_) | Self::OtherShape(_) => {
-                Rule::Constraint
-            }
+            Self::Renamable(_)
+            | Self::OtherBank(_)
+            | Self::OutsideClass(_)
+            | Self::WiderClass(_)
+            | Self::OtherShape(_) => Rule::Constraint,
             Self::Unencodable(_) => Rule::Encoding,
             Self::AfterTerminator(_) => Rule::EditPlacement,
         }
@@ -64,6 +68,7 @@ impl Breach for InstructionBreach {
             Self::SplitUndefined(_) => "an undef input",
             Self::Renamable(_) => "a renamable fixed register",
             Self::OtherBank(_) => "a register of another kind",
+            Self::OutsideClass(_) => "a register outside its class",
             Self::WiderClass(_) => "a wider class",
             Self::Unencodable(_) => "registers that exclude each other",
             Self::AfterTerminator(_) => "an instruction after a branch",

@@ -37,11 +37,17 @@ impl Draft<'_, '_> {
 
     /// The place of an operand that must be in `class`. If it is, the machine's class gets it.
     pub fn operand_location(&mut self, place: &Place, class: Option<RegisterClassId>) -> Location {
-        let location = self.location(place);
-        if let (Some(class), Some(reg), Some(view)) = (class, place.register(), location.reg()) {
-            self.machine.admit(class, reg, view);
+        let (Some(class), Some(reg)) = (class, place.register()) else {
+            return self.location(place);
+        };
+        if !self.tables.classes[class].members.contains(&reg) {
+            // The low bytes of a tuple would pass for its first member, which may be in the class.
+            let whole = Place::physical(self.tables, reg);
+            return self.location(if whole.members > 0 { &whole } else { place });
         }
-        location
+        let view = self.machine.register(reg, place.width());
+        self.machine.admit(class, view);
+        Location::Reg(view)
     }
 
     /// Somewhere for an `undef` input to be that the pass has given no register.

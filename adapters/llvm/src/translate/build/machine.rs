@@ -249,16 +249,8 @@ impl MachineBuilder {
         self.pseudo(Pseudo::Nothing, 0..layout.bytes)
     }
 
-    /// Puts a view of `reg` in its class, if LLVM has `reg` there.
-    pub fn admit(&mut self, class: RegisterClassId, reg: RegisterId, view: Reg) {
-        if !self.tables.classes[class].members.contains(&reg) {
-            return;
-        }
-        self.admit_view(class, view);
-    }
-
-    /// Puts any view in a class.
-    pub fn admit_view(&mut self, class: RegisterClassId, view: Reg) {
+    /// Puts a view in a class.
+    pub fn admit(&mut self, class: RegisterClassId, view: Reg) {
         let id = self.class(class, self.registers[view].layout);
         if !self.classes[id].members.contains(&view) {
             self.classes[id].members.push(view);

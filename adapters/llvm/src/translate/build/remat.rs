@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::machine::Pseudo;
 use super::original::Destination;
 use crate::targets::meaning::Meaning;
+use crate::translate::breach::InstructionBreach;
 use crate::translate::step::{self, Access, MoveKind, Op, Step, all_match};
 use crate::unsupported::Unsupported;
 
@@ -59,6 +60,14 @@ impl<'s, 'a> Draft<'s, 'a> {
     /// Adds a rematerializable op from after the pass.
     pub fn added_remat(&mut self, op: &Op<'a>) -> Result<(), Unsupported> {
         let def = result(op);
+        // The case lets a repeated load be anywhere, so it has no class to hold this one to.
+        if !op.is_encodable(self.tables)
+            && self.remat_originals.iter().all(|old| old.is_encodable(self.tables))
+        {
+            let breach = InstructionBreach::OutsideClass(op.opcode.into());
+            self.objections.violate(breach, None, Some(op.span.clone()));
+            return Ok(());
+        }
         let is_twin = |old: &&Op| old.opcode == op.opcode && all_match(&old.operands, &op.operands);
         let is_known =
             self.value_of_constant(op).is_some() || self.remat_originals.iter().any(is_twin);
@@ -115,14 +124,20 @@ impl<'s, 'a> Draft<'s, 'a> {
             return None;
         }
         let is_like = |other: &&Op| {
-            other.tag == op.tag && other.opcode == op.opcode && all_match(&other.operands, &op.operands)
+            other.tag == op.tag
+                && other.opcode == op.opcode
+                && all_match(&other.operands, &op.operands)
         };
         let count = |steps: &Vec<Step>| steps.iter().filter_map(Step::op).filter(is_like).count();
         if !self.before.blocks.iter().map(count).eq(self.after.blocks.iter().map(count)) {
             return None;
         }
         let index = self.after.ops().filter(is_like).position(|other| other.id() == op.id())?;
-        self.before.ops().filter(is_like).nth(index).filter(|old| originals.iter().any(|it| it.id() == old.id()))
+        self.before
+            .ops()
+            .filter(is_like)
+            .nth(index)
+            .filter(|old| originals.iter().any(|it| it.id() == old.id()))
     }
 
     /// Repeats `original`, which has inputs, with those of `op`.
@@ -139,7 +154,7 @@ impl<'s, 'a> Draft<'s, 'a> {
                 Some(new) if new.place.undef && !old.place.undef => {
                     let nothing = self.machine.pseudo(Pseudo::Nothing, 0..width);
                     if let Some(class) = old.class {
-                        self.machine.admit_view(class, nothing);
+                        self.machine.admit(class, nothing);
                     }
                     Location::Reg(nothing)
                 }
