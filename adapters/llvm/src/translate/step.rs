@@ -248,15 +248,6 @@ impl Op<'_> {
         self.explicit_accesses().chain(&self.implicit).chain(stride)
     }
 
-    /// The places in virtual registers that it writes, and of which it says that nothing reads them.
-    pub fn dead_cells(&self) -> impl Iterator<Item = &Place> {
-        let lives = |place: &Place| {
-            self.mentions().any(|it| it.def && !it.ends && it.place.storage == place.storage)
-        };
-        let dead = self.explicit_accesses().filter(|it| it.def && it.ends && !it.folded);
-        dead.map(|def| &def.place).filter(move |place| place.cell().is_some() && !lives(place))
-    }
-
     /// Whether it has a tied use that is not in the virtual register of its def.
     pub fn has_open_tie(&self) -> bool {
         self.accesses().any(|input| {

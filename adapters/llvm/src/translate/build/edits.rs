@@ -96,9 +96,8 @@ impl Draft<'_, '_> {
         }
     }
 
-    /// A later pass may delete a def that is said to be dead.
-    pub fn spoil_dead_cells(&mut self, op: &Op) {
-        for place in op.dead_cells() {
+    pub fn spoil(&mut self, places: Vec<&Place>) {
+        for place in places {
             let location = self.location(place);
             self.transfer(location, None, place.width());
         }

@@ -150,11 +150,16 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
         let mut new_next = 0;
         if mir_blocks[position].is_landing_pad() {
             self.unwinder(&mir_blocks[position]);
-            // The unwinder jumps to the label, so what the pass puts before that never runs.
+            // The unwinder jumps to the label. What the pass puts before that can't be counted on to
+            // run, nor not to.
             if let Some(label) = pairs.first().filter(|pair| pair.before.op.opcode == "EH_LABEL")
                 && label.before.step == 0
             {
                 new_next = label.after.step;
+                if let Some(added) = new_steps[..new_next].first() {
+                    let opcode = added.instruction().opcode.into();
+                    self.draft.objections.doubt(Unsupported::Added(opcode));
+                }
             }
         }
 
@@ -193,7 +198,7 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
         let written = self.draft.paired_ops(pair, self.readings.get(new.id()))?;
         self.finish_original(old, old.defs().map(|def| &def.place));
         self.new_liveness.finish(new, written);
-        self.draft.spoil_dead_cells(new);
+        self.draft.spoil(self.new_liveness.dead_at_once(new));
         Ok(())
     }
 
@@ -267,7 +272,7 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
                     self.new_liveness.finish(op, defs.filter_map(|def| def.place.register()));
                 }
             }
-            self.draft.spoil_dead_cells(op);
+            self.draft.spoil(self.new_liveness.dead_at_once(op));
         }
         Ok(())
     }
@@ -285,7 +290,7 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
     /// Ends an instruction from before the pass, which gives bits to these places.
     fn finish_original<'p>(&mut self, op: &Op, held: impl Iterator<Item = &'p Place> + Clone) {
         self.old_liveness.finish(op, held.clone().filter_map(Place::register));
-        for place in op.dead_cells() {
+        for place in self.old_liveness.dead_at_once(op) {
             self.draft.undefine(place);
         }
         for place in held {

@@ -106,6 +106,24 @@ impl<'s, 'a> Liveness<'s, 'a> {
         }
     }
 
+    /// What must be made rubbish right after an instruction: its `dead` results in virtual and in
+    /// reserved registers, which no list of live registers speaks of. A later pass may delete it.
+    pub fn dead_at_once<'o>(&self, op: &'o Op) -> Vec<&'o Place> {
+        let tables = self.body.tables;
+        let mut places = Vec::new();
+        for def in op.explicit_accesses().filter(|it| it.def && it.ends && !it.folded) {
+            let place = &def.place;
+            let is_unlisted = place.register().is_none_or(|reg| {
+                self.mortal[tables.registers[reg].root] == 0 && !tables.is_constant(reg)
+            });
+            let revives = |it: &Access| it.def && !it.ends && it.place.storage == place.storage;
+            if is_unlisted && !op.mentions().any(revives) {
+                places.push(place);
+            }
+        }
+        places
+    }
+
     fn live_ins(&self, position: usize) -> Vec<RegisterId> {
         let tables = self.body.tables;
         let mut registers = Vec::new();
