@@ -16,7 +16,7 @@ use crate::function::Function;
 use crate::ids::{BlockId, ConventionId, InstId, Reg};
 use crate::inst::{Inst, InstKind};
 use crate::machine::{Machine, UnitSet};
-use crate::operand::{Operand, Rest, Role};
+use crate::operand::{Constraint, Operand, Rest, Role, Var};
 
 /// The opcode of the instruction that names a function's arguments. It stands for no code.
 pub const ARGUMENTS: &str = "arguments";
@@ -62,6 +62,39 @@ pub fn rest_after_def(inst: &Inst, def: &Operand, rest: Rest) -> Rest {
         return Rest::Undefining;
     }
     rest
+}
+
+/// What the callee destroys of the results of a packet, if a call is one of its instructions.
+///
+/// The callee runs once the whole packet is done, so only the call's own defs come after it. Any
+/// other def that is in its way has a register that the function names, as the rules let no
+/// allocator choose one. That is how a packet sets up an argument of its call.
+#[inline]
+pub fn lost_to_callee(machine: &Machine, function: &Function, packet: &Range<InstId>) -> UnitSet {
+    // This only saves time, as most packets are one instruction.
+    if packet.start + 1 == packet.end {
+        return UnitSet::default();
+    }
+    let mut destroyed = UnitSet::default();
+    let mut written = UnitSet::default();
+    let mut returned = UnitSet::default();
+    for inst in &function.insts[packet.clone()] {
+        if inst.call.is_some() {
+            destroyed |= machine.clobbered_by(inst);
+        }
+        for def in inst.operands.iter().filter(|operand| operand.writes()) {
+            let ((Var::Physical(reg), _) | (_, Constraint::Fixed(reg))) = (def.var, def.constraint)
+            else {
+                continue;
+            };
+            if inst.call.is_some() {
+                returned |= machine[reg].units;
+            } else {
+                written |= machine[reg].footprint;
+            }
+        }
+    }
+    (written & destroyed) - returned
 }
 
 /// Whether the epilogue comes before this instruction, when it ends a block with no successor.

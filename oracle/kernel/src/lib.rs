@@ -98,6 +98,7 @@
 //! - A *tuple* is a register that is made of other registers, its members.
 //! - A *packet* is a group of instructions that issue together, as on a VLIW machine. It reads all
 //!   its inputs, then clobbers, then writes all its results. A lone instruction is a packet of one.
+//!   If it has a call, the callee then destroys what the other instructions wrote in its way.
 //! - A *unit* is a run of bytes that each register holds wholly or not at all. Two registers alias
 //!   if they share a unit. A register's *footprint* is the units that a write to it changes, which
 //!   may be more than its own: writing `eax` zeroes the top of `rax`.

@@ -7,7 +7,7 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use regproof_ir::{
     BlockId, Edit, EditId, Fault, Function, Inst, InstId, InstKind, Location, Machine, Operand,
-    Path, Rule, Site, operand_name,
+    Path, Rule, Site, UnitSet, abi, operand_name,
 };
 use regproof_kernel::interp::{Def, Original};
 use rustc_hash::FxHashMap;
@@ -182,6 +182,11 @@ impl<'a> Comparison<'a> {
         let joined = function.insts[first + 1..].iter().take_while(|inst| inst.joined).count();
         let ids = (0..=joined).map(|index| first + index);
 
+        let mut by_callee = UnitSet::default();
+        for inst in ids.clone().map(|id| &function.insts[id]).filter(|inst| inst.call.is_some()) {
+            by_callee |= self.machine.clobbered_by(inst);
+        }
+
         let mut defs: Vec<Def<u8>> = Vec::new();
         let mut stores = Vec::new();
         for id in ids.clone() {
@@ -193,11 +198,12 @@ impl<'a> Comparison<'a> {
             if let Some(member) = member {
                 let locations = &self.emitted.subject.allocation().locations[id];
                 self.check_inputs(member, &inputs, locations, Reader::Original, window)?;
-                stores.extend(self.check_results(member, window)?);
+                stores.extend(self.check_results(member, window, by_callee)?);
             }
             for (index, operand) in inst.operands.iter().enumerate() {
                 if operand.writes() {
                     let probe = member.and_then(|member| member.operands[index].written);
+                    let probe = probe.filter(|_| !self.is_lost(id, index, by_callee));
                     let shown = probe.map(|cell| window.after(cell));
                     let bytes = self.result_in_original(inst, &inputs, index, shown);
                     defs.push(Def { inst, operand, bytes });
@@ -213,7 +219,16 @@ impl<'a> Comparison<'a> {
             self.original.clobber(&function.insts[id]);
         }
         self.original.write(&defs);
+        let packet = first..first + joined + 1;
+        self.original.forget(abi::lost_to_callee(self.machine, function, &packet));
         Ok(())
+    }
+
+    /// Whether a callee has destroyed a def before its probe, which comes after the packet.
+    fn is_lost(&self, inst: InstId, def: usize, by_callee: UnitSet) -> bool {
+        let location = self.emitted.subject.allocation().locations[inst][def];
+        self.function.insts[inst].call.is_none()
+            && location.reg().is_some_and(|reg| self.machine[reg].units.intersects(&by_callee))
     }
 
     /// What a def gets in the original. `shown` is what its probe recorded, if it has one.
@@ -298,7 +313,12 @@ impl<'a> Comparison<'a> {
 
     /// Checks that a real instruction, in its chosen form, computed what the original does from the
     /// inputs that it had. Gives what it should have stored.
-    fn check_results(&self, member: &Member, window: Window) -> Result<Vec<Store>, Fault> {
+    fn check_results(
+        &self,
+        member: &Member,
+        window: Window,
+        by_callee: UnitSet,
+    ) -> Result<Vec<Store>, Fault> {
         let Some(op) = member.op else { return Ok(Vec::new()) };
         let inst = &self.function.insts[member.id];
         let mut inputs = Vec::new();
@@ -316,6 +336,9 @@ impl<'a> Comparison<'a> {
 
         for (index, operand) in inst.operands.iter().enumerate() {
             let Some(cell) = member.operands[index].written else { continue };
+            if self.is_lost(member.id, index, by_callee) {
+                continue;
+            }
             // Of two predicated writes of one value, the place shows only one: the other's if this
             // one was skipped, or if the other is a stand-in, which always writes.
             let mut rivals = self.other_writers(member, operand, window.step);

@@ -110,7 +110,7 @@ impl<'a> Semantics<'a> {
         std::mem::take(&mut self.effects)
     }
 
-    /// A packet reads everything, then destroys, then writes everything.
+    /// A packet reads everything, then destroys, then writes everything. A callee runs after that.
     fn packet(&mut self, packet: Range<InstId>) {
         let ids = (packet.start.index()..packet.end.index()).map(InstId::new);
         for id in ids.clone() {
@@ -122,6 +122,9 @@ impl<'a> Semantics<'a> {
         for id in ids {
             self.defs(id);
         }
+        let lost = abi::lost_to_callee(self.subject.machine(), self.subject.function(), &packet);
+        self.spoil_units(Program::Original, lost);
+        self.spoil_units(Program::Allocated, lost);
     }
 
     /// Where an instruction's operands are, unless the allocated program does not have it.

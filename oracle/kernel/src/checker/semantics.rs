@@ -101,6 +101,12 @@ impl<'a> Semantics<'a> {
                 for id in ids {
                     self.defs(id);
                 }
+                let lost =
+                    abi::lost_to_callee(self.subject.machine(), self.subject.function(), &packet);
+                if !lost.is_empty() {
+                    self.undefine_units(lost);
+                    self.clobber_units(lost);
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The storage of the original program, on concrete bytes.
 
-use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, Value, Var, abi};
+use regproof_ir::{Edge, Function, Inst, Machine, Operand, Reg, Rest, UnitSet, Value, Var, abi};
 use rustc_hash::FxHashMap;
 
 use super::bytes::{destroyed_by, register_addresses, span_addresses};
@@ -77,7 +77,12 @@ impl<'a, B: Copy> Original<'a, B> {
 
     /// Forgets the physical registers that an instruction destroys.
     pub fn clobber(&mut self, inst: &Inst) {
-        for unit in destroyed_by(self.machine, inst).iter() {
+        self.forget(destroyed_by(self.machine, inst));
+    }
+
+    /// Forgets what these units of the physical registers hold.
+    pub fn forget(&mut self, units: UnitSet) {
+        for unit in units.iter() {
             self.physical[span_addresses(self.machine.units()[unit])].fill(None);
         }
     }

@@ -109,6 +109,12 @@ impl<'a> Run<'a> {
         for PendingStore { location, bytes, inst } in writes.allocated {
             self.allocated.store(location, &bytes, Writer::Inst(inst), &mut self.random);
         }
+        let function = self.subject.function();
+        if let Some(call) = ids.clone().find(|&id| function.insts[id].call.is_some()) {
+            let lost = abi::lost_to_callee(self.subject.machine(), function, &packet);
+            self.original.forget(lost);
+            self.allocated.clobber(lost, Writer::Inst(call), &mut self.random);
+        }
         for id in ids {
             watch(self, Site::Inst(id));
         }
