@@ -34,7 +34,8 @@ jobs:
         with:
           pattern: shard-*
           path: shards
-      - run: ./x report shards --output report.html
+      # Each shard has built the same commit for itself, perhaps on another image of the runner.
+      - run: ./x report shards --allow-rebuilt --output report.html
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

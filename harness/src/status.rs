@@ -7,7 +7,7 @@ use crate::counts::Counts;
 use crate::summary::Summary;
 
 /// Fewer cases than this say nothing of a rate.
-const FEWEST_FOR_A_RATE: u64 = 8;
+pub(crate) const FEWEST_FOR_A_RATE: u64 = 8;
 
 /// What a run as a whole came to. The number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,8 @@ pub enum Gap {
     AlreadyFinished,
     #[error("shards missing: {0}")]
     MissingShards(u64),
+    #[error("shards of another build: {0}; run them again, or give --allow-rebuilt")]
+    RebuiltShards(u64),
     #[error("parts whose excuses can't be relied on: {0}")]
     DoubtfulParts(u64),
     #[error(
@@ -79,6 +81,9 @@ impl Summary {
         }
         if self.missing_shards > 0 {
             gaps.push(Gap::MissingShards(self.missing_shards));
+        }
+        if self.rebuilt_shards > 0 {
+            gaps.push(Gap::RebuiltShards(self.rebuilt_shards));
         }
         if self.doubtful_parts > 0 {
             gaps.push(Gap::DoubtfulParts(self.doubtful_parts));

@@ -86,6 +86,10 @@ pub struct Summary {
     /// How many shards of a merged campaign are not there.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub missing_shards: u64,
+    /// How many shards of a merged campaign were run by another build than its first. One of them
+    /// may be left from an earlier night, in place of a shard that did not run.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rebuilt_shards: u64,
     /// How many parts of a merged campaign have excuses that can't be relied on.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub doubtful_parts: u64,
@@ -239,6 +243,7 @@ impl Summary {
         add(&mut self.unreachable_blocks, other.unreachable_blocks);
         add(&mut self.shared, other.shared);
         add(&mut self.missing_shards, other.missing_shards);
+        add(&mut self.rebuilt_shards, other.rebuilt_shards);
         add(&mut self.doubtful_parts, other.doubtful_parts);
         self.seconds += other.seconds;
         self.interrupted |= other.interrupted;

@@ -74,7 +74,7 @@ impl Sweep<'_> {
             }
             let cases: Vec<_> = claimed.clone().map(|number| job.case(number, features)).collect();
             worker.prepare(cases.iter().flatten().flatten().cloned());
-            for (number, case) in claimed.zip(cases) {
+            for (number, case) in claimed.clone().zip(cases) {
                 // To leave a batch loses the later results of every worker, so it gets overtime.
                 if desk.is_closed() || self.is_late(number, OVERTIME) {
                     return Ok(());
@@ -85,7 +85,9 @@ impl Sweep<'_> {
             }
             if let Some(deadline) = self.deadline {
                 let left = deadline.saturating_duration_since(Instant::now());
-                batch = next_batch(batch, start.elapsed(), left).min(self.setup.batch());
+                let untimed_left = self.untimed.saturating_sub(claimed.end);
+                batch = next_batch(batch, start.elapsed(), left).max(untimed_left);
+                batch = batch.min(self.setup.batch());
             }
         }
     }

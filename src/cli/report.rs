@@ -16,6 +16,9 @@ pub struct Report {
     /// The page to write
     #[arg(short, long, value_name = "FILE", default_value = "report.html")]
     output: PathBuf,
+    /// Accept shards that were run by different builds of an allocator
+    #[arg(long)]
+    allow_rebuilt: bool,
     /// Print one JSON object on standard output
     #[arg(long)]
     json: bool,
@@ -23,7 +26,10 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<ExitCode, Error> {
-        let merged = Merged::read(&self.folders)?;
+        let mut merged = Merged::read(&self.folders)?;
+        if self.allow_rebuilt {
+            merged.summary.rebuilt_shards = 0;
+        }
         write_whole(&self.output, merged.html().as_bytes())?;
         print::answer(self.json, &merged, || {
             print::paragraphs([

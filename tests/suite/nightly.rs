@@ -143,6 +143,40 @@ fn a_known_bug_that_has_spread_is_not_clean() {
 }
 
 #[test]
+fn a_bug_that_was_common_can_still_spread_too_far() {
+    let sandbox = Sandbox::new();
+    let held = "--cases 30 --baseline base.json";
+    sandbox.on_build("gate", "empty-range@18", &format!("{held} --update-baseline")).exits(0);
+    let tonight = format!("{held} --seed 7");
+    sandbox.on_build("run", "empty-range@16", &tonight).exits(0);
+    sandbox.on_build("run", "empty-range@2", &tonight).exits(3).says("28 of 30");
+}
+
+#[test]
+fn a_shard_of_an_earlier_build_does_not_stand_in_for_one_that_did_not_run() {
+    let sandbox = Sandbox::new();
+    sandbox.on_build("run", "", "--cases 6 --shard 0/2 --out shards/0").exits(0);
+    sandbox.on_build("run", "rare@99", "--cases 6 --shard 1/2 --out shards/1").exits(0);
+    sandbox.run("report shards", &[]).exits(3).says("shards of another build: 1");
+    sandbox.run("report shards --allow-rebuilt", &[]).exits(0).says("by another build");
+}
+
+#[test]
+fn a_report_misses_no_campaign_whose_allocator_did_not_start() {
+    let sandbox = Sandbox::new();
+    let run = |allocator, folder| {
+        let words = format!("run {QUICK} --cases 3 --allocator {{}} --out {{}}");
+        sandbox.run(&words, &[allocator, folder])
+    };
+    run("greedy", "night/a").exits(0);
+    run("cmd:./no-such-program", "night/b").exits(2);
+    sandbox.run("report night", &[]).exits(3).says("night/b is unfinished, after 0 cases");
+    // The folder takes the command once that is corrected.
+    run("pbqp", "night/b").exits(0);
+    sandbox.run("report night", &[]).exits(0);
+}
+
+#[test]
 fn a_report_does_not_average_a_broken_reference_away() {
     let sandbox = Sandbox::new();
     for (index, old, status) in [(0, "", 0), (1, "", 0), (2, "rare", 3)] {

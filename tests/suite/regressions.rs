@@ -77,6 +77,34 @@ fn a_known_cause_does_not_hide_another_on_new_cases() {
 }
 
 #[test]
+fn a_smaller_budget_still_runs_every_case_of_the_baseline() {
+    let sandbox = with_baseline("", HELD);
+    for budget in ["--cases 5", "--time 1ms", "--cases 5 --seed 1", "--time 1ms --seed 1"] {
+        let flags = format!("{budget} --baseline base.json --json");
+        let gated = sandbox.on_build("gate", "rare@59", &flags).exits(1).json();
+        assert_eq!(gated["remembered"]["run"], 60, "{budget}");
+    }
+}
+
+#[test]
+fn an_allocator_that_fails_on_every_case_does_not_pass() {
+    let sandbox = Sandbox::new();
+    let held = "--cases 10 --baseline base.json";
+    let never_passes = || {
+        for flags in [&format!("{held} --update-baseline"), held] {
+            sandbox
+                .on_build("gate", "rare@0", flags)
+                .exits(3)
+                .says("no generated case was verified");
+        }
+    };
+    never_passes();
+    // The fault spares a file, as that has no number.
+    sandbox.write("corpus/f.rp", "regproof 1\nmachine x86-64\nfunction f\nb0:\n ret");
+    never_passes();
+}
+
+#[test]
 fn wrong_code_in_place_of_a_crash_is_new() {
     let sandbox = with_baseline("wrong/3 rare@30", HELD);
     sandbox.on_build("gate", "wrong/3", HELD).exits(1).says("new findings");

@@ -73,13 +73,17 @@ impl Baseline {
     }
 
     /// The share of other cases on which its known findings may be expected at most. It is three
-    /// times what it saw, which leaves room for chance and for other settings.
+    /// times what it saw, which leaves room for chance and for other settings. For an allocator that
+    /// failed often that would be every case, so it is also at most half way from there to all.
     pub fn known_limit(&self) -> f64 {
         if self.is_version_1() {
             return 0.5;
         }
         let failed: usize = self.stored.known.iter().map(|known| known.cases.len()).sum();
-        3.0 * (failed + 3) as f64 / self.size().max(1) as f64
+        let size = self.size().max(1) as f64;
+        let thrice = 3.0 * (failed + 3) as f64 / size;
+        let half_way = (1.0 + failed as f64 / size) / 2.0;
+        thrice.min(half_way)
     }
 
     pub fn verdict(&self, before: Before) -> Verdict {

@@ -74,14 +74,14 @@ impl Merged {
                 "{folder} is of format version 1, which does not show whether a campaign was killed."
             ));
         }
-        let differs = |other: &&Part| {
-            let builds = build.as_ref().zip(other.build.as_ref());
-            other.plan.is_sibling(&plan) && builds.is_some_and(|(a, b)| a.difference(b).is_some())
-        };
-        if let Some(other) = self.campaigns.iter().find(differs) {
-            self.summary
-                .notes
-                .push(format!("{folder} was run by another build than {}.", other.folder));
+        let is_comparable = |other: &&Part| other.plan.is_sibling(&plan) && other.build.is_some();
+        if let Some(first) = self.campaigns.iter().find(is_comparable)
+            && let (Some(ours), Some(theirs)) = (&build, &first.build)
+            && ours.difference(theirs).is_some()
+        {
+            self.summary.rebuilt_shards += 1;
+            let note = format!("{folder} was run by another build than {}.", first.folder);
+            self.summary.notes.push(note);
         }
         self.campaigns.push(Part {
             build,

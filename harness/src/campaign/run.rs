@@ -119,12 +119,9 @@ impl Campaign {
             claims.claim(&finding.id, &finding.variety, finding.rank.1);
         }
 
-        let checkpoint = |state: &mut State| {
-            let Some(store) = &store else { return Ok(()) };
-            state.summary.interrupted = true;
-            let written = state.write(store.folder);
-            state.summary.interrupted = false;
-            written
+        let checkpoint = |state: &mut State| match &store {
+            Some(store) => state.write_unfinished(store.folder),
+            None => Ok(()),
         };
         state.budget = Some(self.budget);
         state.summary.interrupted = false;
@@ -204,6 +201,11 @@ impl Campaign {
         };
         let is_resumed = stored.is_some();
         let mut state = stored.unwrap_or_else(|| State::new(plan));
+        if let Some(store) = store.filter(|_| !is_resumed) {
+            // If an allocator does not start, a report must still find that a campaign was due.
+            state.budget = Some(self.budget);
+            state.write_unfinished(store.folder)?;
+        }
         let mut worker = Worker::start(&self.setup)?;
         if let Some(store) = store {
             self.identify_build(&mut state, &mut worker, is_resumed, store.folder)?;
@@ -223,7 +225,7 @@ impl Campaign {
     ) -> Result<(), Error> {
         let build = worker.build();
         let cases = state.summary.cases;
-        if is_resumed && cases > 0 {
+        if is_resumed {
             if let Some(change) = find_change(state, &build, worker, &self.cases) {
                 if !self.allow_rebuilt {
                     return Err(Error::Rebuilt { dir: folder.into(), how: change.to_string() });

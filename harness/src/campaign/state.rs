@@ -81,4 +81,12 @@ impl State {
     pub fn write(&self, folder: &Path) -> Result<(), Error> {
         Holds::Campaign.write(&folder.join(FILE), self)
     }
+
+    /// Writes a campaign that is under way, as one that was interrupted here.
+    pub fn write_unfinished(&mut self, folder: &Path) -> Result<(), Error> {
+        self.summary.interrupted = true;
+        let written = self.write(folder);
+        self.summary.interrupted = false;
+        written
+    }
 }

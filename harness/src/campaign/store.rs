@@ -36,12 +36,16 @@ impl<'a> Store<'a> {
         Ok(Self { folder, _lock: lock })
     }
 
-    /// The campaign that is there, which must have this plan.
+    /// The campaign that is there, which must have this plan. One that has run no case counts as
+    /// none, so that a command that did not start can be corrected.
     pub fn stored(&self, plan: &Plan, setup: &Setup) -> Result<Option<State>, Error> {
         if !State::exists(self.folder) {
             return Ok(None);
         }
         let mut state = State::read(self.folder)?;
+        if state.summary.cases == 0 {
+            return Ok(None);
+        }
         plan.must_match(&state.plan, self.folder)?;
         for finding in state.summary.all_mut() {
             if let Some(path) = finding.case.clone() {

@@ -1,8 +1,8 @@
 //! The cases that a gate runs, and what it learns from each.
 //!
 //! The corpus comes first, and then fresh cases. If those are not the ones that the baseline was
-//! made from, the baseline's own are made again and run before them. So a gate is never less
-//! strict under another seed.
+//! made from, the baseline's own are made again and run before them. All of the baseline's are run
+//! in either event, so a gate is never less strict under another seed or a smaller budget.
 
 use std::path::{Path, PathBuf};
 
@@ -59,7 +59,8 @@ pub(super) struct Tried {
 }
 
 impl Replay {
-    /// At most `most` of the baseline's cases, unless `fresh` gives those anyway.
+    /// The baseline's cases, unless `fresh` gives those anyway. Version 1 does not say how many it
+    /// has, and gives at most `most`.
     pub fn of(
         baseline: &Baseline,
         file: &Path,
@@ -72,7 +73,7 @@ impl Replay {
             Some(stream) => Some(Self {
                 cases: stream.cases(&file.to_string_lossy())?,
                 features: stream.features(),
-                count: stream.count.min(most),
+                count: stream.count,
             }),
             // Version 1 does not say how it was made, so the default seed is tried.
             None if fresh.seed == 0 => None,
@@ -88,6 +89,17 @@ impl Jobs<'_> {
     /// The number of jobs, with this many fresh cases.
     pub fn count(&self, fresh: u64) -> u64 {
         fresh.saturating_add(self.files.len() as u64).saturating_add(self.replay_count())
+    }
+
+    /// The number of jobs that are run whatever the budget: the corpus, the baseline's cases, and
+    /// at least one fresh case.
+    pub fn required(&self) -> u64 {
+        let stream = self.excuses.baseline.as_ref().and_then(|its| its.stored.generated.as_ref());
+        let remembered_fresh = match (stream, &self.replay) {
+            (Some(stream), None) => stream.count,
+            _ => 0,
+        };
+        self.count(remembered_fresh.max(1))
     }
 
     fn replay_count(&self) -> u64 {

@@ -7,7 +7,7 @@ use crate::baseline::CostChange;
 use crate::cause::Variety;
 use crate::finding::Finding;
 use crate::fingerprint::Fingerprint;
-use crate::status::Status;
+use crate::status::{FEWEST_FOR_A_RATE, Status};
 use crate::summary::Summary;
 
 /// How many cases a reason names.
@@ -100,7 +100,7 @@ impl Gated {
             || !self.declined.is_empty()
             || self.stale_expectations.iter().any(|line| line.would_excuse);
         let is_unjudged =
-            self.stale_baseline || !self.missing_files.is_empty() || self.judged_nothing();
+            self.stale_baseline || !self.missing_files.is_empty() || self.verified_nothing();
         match self.summary.status() {
             _ if is_worse => Status::Findings,
             Status::Clean if is_unjudged => Status::Undecided,
@@ -108,8 +108,15 @@ impl Gated {
         }
     }
 
-    fn judged_nothing(&self) -> bool {
-        self.summary.results.get(Verdict::Verified) == 0 && self.known.is_empty()
+    /// An allocator that fails on every case can't get worse, so its excuses make no pass. Nor do a
+    /// few files that it verifies, if it fails on all of many generated cases.
+    fn verified_nothing(&self) -> bool {
+        let files = |verdict| self.corpus.iter().filter(|file| file.verdict == verdict).count();
+        let tallied_files = (self.corpus.len() - files(Verdict::Unsupported)) as u64;
+        let generated = self.summary.cases.saturating_sub(tallied_files);
+        let verified = self.summary.results.get(Verdict::Verified);
+        let only_files = verified == files(Verdict::Verified) as u64;
+        verified == 0 || (only_files && generated >= FEWEST_FOR_A_RATE)
     }
 
     /// Each reason why it did not pass, as a phrase.
@@ -152,8 +159,8 @@ impl Gated {
             reasons.push(format!("files of the baseline that are gone: {all}, as {first}"));
         }
         reasons.extend(summary.gaps().iter().map(ToString::to_string));
-        if self.judged_nothing() && summary.results.total() > 0 {
-            reasons.push("nothing was verified".into());
+        if self.verified_nothing() && summary.results.total() > 0 {
+            reasons.push("no generated case was verified".into());
         }
         for change in self.costs.iter().filter(|change| change.worse) {
             reasons.push(format!("the cost on {} is {}", change.target, change.percent()));

@@ -35,7 +35,7 @@ pub struct Gate {
     pub corpus: Vec<PathBuf>,
     /// The fresh cases.
     pub cases: Cases,
-    /// How many of those to run.
+    /// How many of those to run. The corpus and the baseline's cases are run in any event.
     pub budget: Budget,
     /// The file of known findings and costs.
     pub baseline: Option<PathBuf>,
@@ -92,9 +92,9 @@ impl Gate {
             _ => None,
         };
         let jobs = Jobs { setup: &setup, files, fresh: &self.cases, replay, excuses };
-        // However short the time, the corpus is replayed and something is generated.
-        let untimed = jobs.files.len() as u64 + 1;
-        let sweep = Sweep { setup: &setup, jobs: 0..jobs.count(fresh), deadline, untimed };
+        let untimed = jobs.required();
+        let end = jobs.count(fresh).max(untimed);
+        let sweep = Sweep { setup: &setup, jobs: 0..end, deadline, untimed };
         let baseline = jobs.excuses.baseline.as_ref();
         let mut tally = Tally::new(gated, baseline, jobs.replay.is_none());
         sweep.run(&jobs, |tried| {
