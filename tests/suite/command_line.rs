@@ -90,6 +90,8 @@ fn mutate_has_harmful_mutants_and_each_oracle_catches_them() {
         .json();
     let kinds = json["mutants"].as_array().unwrap();
     assert!(kinds.iter().filter(|kind| kind["harmful"].as_u64() > Some(0)).count() >= 25);
+    let total = |key| kinds.iter().map(|kind| kind[key].as_u64().unwrap()).sum::<u64>();
+    assert!((1..total("harmful")).contains(&total("caught_by_shared_rules")));
     for kind in kinds {
         assert_eq!(
             [&kind["caught"]["checker"], &kind["caught"]["smt"]],

@@ -19,6 +19,8 @@ pub struct Score {
     pub harmful: u64,
     /// How many of those each oracle, alone, found wrong.
     pub caught: BTreeMap<Oracle, u64>,
+    /// How many of the harmful break a rule that needs no path. All oracles share those rules.
+    pub caught_by_shared_rules: u64,
     /// Those that are right as they were built, or in which neither the interpreter's search nor
     /// any oracle found a fault.
     pub harmless: u64,
@@ -31,7 +33,15 @@ pub struct Score {
 impl Score {
     pub(super) fn new(kind: Mutation, oracles: &[Oracle]) -> Self {
         let zeros: BTreeMap<Oracle, u64> = oracles.iter().map(|&oracle| (oracle, 0)).collect();
-        Self { kind, harmful: 0, caught: zeros.clone(), harmless: 0, verified: zeros, deep: 0 }
+        Self {
+            kind,
+            harmful: 0,
+            caught: zeros.clone(),
+            caught_by_shared_rules: 0,
+            harmless: 0,
+            verified: zeros,
+            deep: 0,
+        }
     }
 
     pub(super) fn count(&mut self, trial: &Trial) {
@@ -39,6 +49,7 @@ impl Score {
         let was_refuted = trial.verdicts.iter().any(|&(_, verdict)| verdict == Verdict::Wrong);
         if trial.truth == Truth::Harmful {
             self.harmful += 1;
+            self.caught_by_shared_rules += u64::from(trial.breaks_shared_rule);
             credit(&mut self.caught, trial, Verdict::Wrong);
         } else if trial.truth == Truth::NotSeenToFail && was_refuted {
             self.deep += 1;

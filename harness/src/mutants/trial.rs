@@ -2,6 +2,7 @@
 
 use regproof_ir::{Allocation, Case, Rule, Verdict};
 use regproof_oracle::mutate::{Mutant, Mutation, Truth};
+use regproof_oracle::{Subject, Valid};
 
 use crate::cause::Symptom;
 use crate::finding::{Finding, OWN, UNSAVED};
@@ -13,6 +14,8 @@ pub struct Trial {
     pub kind: Mutation,
     pub truth: Truth,
     pub verdicts: Vec<(Oracle, Verdict)>,
+    /// Whether it is refused before any oracle is asked.
+    pub breaks_shared_rule: bool,
     /// For the first oracle that got it wrong.
     pub finding: Option<Finding>,
 }
@@ -25,6 +28,8 @@ impl Trial {
             let alone = Judge { oracles: vec![oracle], ..judge.clone() };
             answers.push((oracle, alone.verify(case, &mutant.allocation)));
         }
+        let breaks_shared_rule = Valid::new(&case.machine, &case.function)
+            .is_ok_and(|valid| Subject::new(valid, &mutant.allocation).is_err());
         let expected = expected_verdict(mutant.truth, &answers);
         let mut finding = None;
         if let Some((oracle, answer)) =
@@ -39,7 +44,7 @@ impl Trial {
             finding = Some(mistake_finding(case, index, mutant.allocation, symptom, answer));
         }
         let verdicts = answers.iter().map(|(oracle, answer)| (*oracle, answer.verdict)).collect();
-        Self { kind, truth: mutant.truth, verdicts, finding }
+        Self { kind, truth: mutant.truth, verdicts, breaks_shared_rule, finding }
     }
 }
 
