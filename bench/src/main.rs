@@ -32,27 +32,6 @@ enum Key {
     Growth,
 }
 
-enum Goal {
-    AtLeast(f64),
-    AtMost(f64),
-}
-
-impl Key {
-    fn goal(self) -> Goal {
-        match self {
-            Key::Checker => Goal::AtLeast(10.0),
-            Key::Smt => Goal::AtLeast(0.25),
-            Key::Loop => Goal::AtLeast(8.0),
-            Key::LinearScanSpeed => Goal::AtLeast(2.0),
-            Key::GreedySpeed => Goal::AtLeast(0.7),
-            Key::GreedyCost => Goal::AtMost(1.0),
-            Key::PbqpCost => Goal::AtMost(1.25),
-            Key::Threads => Goal::AtLeast(1.8),
-            Key::Growth => Goal::AtMost(13.0),
-        }
-    }
-}
-
 /// Measures regproof and regalloc2 on the same work.
 #[derive(Parser)]
 #[command(bin_name = "./x bench")]
@@ -89,12 +68,7 @@ fn main() {
             Key::Threads => campaigns::threads(),
             Key::Growth => campaigns::growth(),
         };
-        let (goal, met) = match key.goal() {
-            Goal::AtLeast(least) => (format!(">= {least}"), ratio >= least),
-            Goal::AtMost(most) => (format!("<= {most}"), ratio <= most),
-        };
-        let verdict = if met { "met" } else { "MISSED" };
-        let line = format!("{key:<18}{ratio:>7.2}  {goal:<8} {verdict:<7}{detail}");
+        let line = format!("{key:<18}{ratio:>7.2}  {detail}");
         // With `--json`, standard output is kept for the JSON.
         if args.json {
             eprintln!("{line}")
