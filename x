@@ -124,6 +124,16 @@ need_for_tests() {
     fi
 }
 
+# The tests start Python thousands of times, and a version manager's wrapper takes several times as
+# long to start as Python does. So they get a link to the interpreter itself.
+link_python() {
+    local folder=${CARGO_TARGET_DIR:-$root/target}/python
+    mkdir -p "$folder"
+    folder=$(cd "$folder" && pwd)
+    ln -sf "$(python3 -c 'import os, sys; print(os.path.realpath(sys.executable))')" "$folder/python3"
+    PATH=$folder:$PATH
+}
+
 # What the regproof command with these arguments will run.
 need_for_command() {
     local llvm_allocator='llvm-(greedy|basic|fast|pbqp)' exec_oracle='--oracle[ =][a-z,]*exec'
@@ -152,6 +162,7 @@ test)
     shift
     need_for_tests "$@"
     install_missing
+    link_python
     exec cargo test "${manifest[@]}" --workspace "$@"
     ;;
 bench)

@@ -1,17 +1,16 @@
 """The example allocator with a fault: `faulty.py FAULT`.
 
 It misbehaves only on functions with an instruction of three operands or more, so that a run has
-other results too, and the reducer has something to find.
+other results too, and the reducer has something to find. It is started afresh after each
+crash, so it imports little.
 """
 
 import os
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "examples"))
 import spill_all
 
 FAULT = sys.argv[1]
@@ -31,9 +30,9 @@ def allocate(machine: dict, function: dict) -> dict:
     elif FAULT == "exit":
         sys.exit(0)
     elif FAULT == "hang":
-        subprocess.run(["sleep", "1000"])
+        os.spawnlp(os.P_WAIT, "sleep", "sleep", "1000")
     elif FAULT == "eat":
-        allocation["hoard"] = b"x" * (200 << 20)
+        allocation["hoard"] = b"x" * (80 << 20)
         time.sleep(1000)
     elif FAULT == "rubbish":
         os.write(1, b"\xff\xfe debugging\n")

@@ -1,6 +1,7 @@
 //! The optimum against every allocation of a tiny case. Only the checker and the cost model say
 //! what is right and what it costs, so nothing here shares the search's model.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use regproof::ir::{
@@ -24,6 +25,8 @@ const FORMS: [Form; 5] =
     [Form::AsWritten, Form::Commuted, Form::ThreeAddress, Form::Folded, Form::CommutedFolded];
 /// Cases with a dearer optimum take too long.
 const DEAREST: u64 = 4;
+/// The short tests leave out the few cases that take more tries than this.
+const FEW_TRIES: u64 = 10_000;
 
 struct Search<'a> {
     case: &'a Case,
@@ -31,10 +34,12 @@ struct Search<'a> {
     points: Vec<Point>,
     allocation: Allocation,
     budget: u64,
+    /// How many more allocations may be tried. With none left, the search proves nothing.
+    tries: &'a Cell<u64>,
 }
 
 impl<'a> Search<'a> {
-    fn new(case: &'a Case, budget: u64) -> Self {
+    fn new(case: &'a Case, budget: u64, tries: &'a Cell<u64>) -> Self {
         let (mut blocks, mut points, mut next) = (vec![BlockId::new(0)], Vec::new(), 0);
         while let Some(&id) = blocks.get(next) {
             points.extend(case.function.blocks[id].inst_ids().map(Point::Before));
@@ -47,7 +52,7 @@ impl<'a> Search<'a> {
         let mut allocation = Allocation::new(&case.function);
         allocation.frame = 8 * SLOTS;
         allocation.saves = vec![case.machine.register("r1").unwrap()];
-        Self { case, points, allocation, budget }
+        Self { case, points, allocation, budget, tries }
     }
 
     /// Every way to place `count` operands. Slots are all alike, so they are taken in order.
@@ -73,12 +78,15 @@ impl<'a> Search<'a> {
 
     /// Whether all is right and within the budget, in the function without the points from `done` on.
     fn is_viable(&self, done: usize) -> bool {
-        let (machine, mut function): (_, Function) =
-            (&self.case.machine, self.case.function.clone());
-        let mut allocation = self.allocation.clone();
-        if Usage::of(machine, &function, &allocation).cost > self.budget {
+        let machine = &self.case.machine;
+        self.tries.set(self.tries.get().saturating_sub(1));
+        if self.tries.get() == 0
+            || Usage::of(machine, &self.case.function, &self.allocation).cost > self.budget
+        {
             return false;
         }
+        let mut function: Function = self.case.function.clone();
+        let mut allocation = self.allocation.clone();
         for &point in self.points[done..].iter().rev() {
             match point {
                 Point::Before(inst) => {
@@ -155,7 +163,7 @@ impl<'a> Search<'a> {
 }
 
 /// Gives how many cases with an optimum above zero were compared, and how many of them branch.
-fn compare(profile: Profile, count: u64, insts: u32) -> (u32, u32) {
+fn compare(profile: Profile, count: u64, insts: u32, most_tries: u64) -> (u32, u32) {
     let mut cases = Cases::default();
     cases.targets = vec![Target::Machine(Arc::new(Machine::from_text("tiny", MACHINE).unwrap()))];
     (cases.profile, cases.insts) = (profile, Some(insts));
@@ -172,7 +180,12 @@ fn compare(profile: Profile, count: u64, insts: u32) -> (u32, u32) {
             optimum::Search::new(DEFAULT_RESOURCE_LIMIT, Default::default()).run(&case);
         let Optimum::Proved(_, cost) = found else { panic!("{found:?}\n{}", case.to_text()) };
         if (1..=DEAREST).contains(&cost) {
-            let exists = [cost - 1, cost].map(|budget| Search::new(&case, budget).completes(0));
+            let tries = Cell::new(most_tries);
+            let exists =
+                [cost - 1, cost].map(|budget| Search::new(&case, budget, &tries).completes(0));
+            if tries.get() == 0 {
+                continue;
+            }
             assert_eq!(exists, [false, true], "the optimum is {cost}\n{}", case.to_text());
             compared += 1;
             branching += u32::from(function.blocks.len() > 1);
@@ -183,13 +196,13 @@ fn compare(profile: Profile, count: u64, insts: u32) -> (u32, u32) {
 
 #[test]
 fn no_allocation_is_cheaper_than_the_optimum_and_one_is_as_cheap() {
-    let (compared, _) = compare(Profile::Swarm, 200, 4);
+    let (compared, _) = compare(Profile::Swarm, 200, 4, FEW_TRIES);
     assert!(compared >= 20, "only {compared} cases were compared");
 }
 
 #[test]
 fn the_same_with_branches_and_loops() {
-    let (_, branching) = compare(Profile::Loops, 150, 4);
+    let (_, branching) = compare(Profile::Loops, 150, 4, FEW_TRIES);
     assert!(branching >= 5, "only {branching} cases that branch were compared");
 }
 
@@ -197,7 +210,7 @@ fn the_same_with_branches_and_loops() {
 #[ignore = "it takes minutes"]
 fn the_same_on_many_cases() {
     for profile in [Profile::Swarm, Profile::Loops] {
-        let (compared, branching) = compare(profile, 1500, 4);
+        let (compared, branching) = compare(profile, 1500, 4, u64::MAX);
         println!("{profile}: {compared} cases were compared, of which {branching} branch");
         assert!(compared >= 50);
     }

@@ -9,7 +9,7 @@ impl Sandbox {
     /// The allocator that is known by `name`, rebuilt with these faults.
     pub fn build(&self, name: &str, faults: &str) -> String {
         self.write(name, faults);
-        format!("cmd:python3 '{}' {name}", project("tests/rebuilt.py"))
+        format!("cmd:python3 -S '{}' {name}", project("tests/rebuilt.py"))
     }
 
     /// Runs a command with some more flags on a new build.

@@ -156,8 +156,18 @@ fn a_finished_campaign_runs_no_further_and_another_is_refused() {
 #[test]
 fn the_report_stands_alone_and_keeps_text_as_text() {
     let sandbox = Sandbox::new();
-    sandbox.run("run --allocator {} --cases 6 --insts 3 --out a", &[&faulty("raise")]).exits(1);
-    sandbox.run("run --allocator {} --cases 6 --insts 3 --out b", &[&faulty("no-edits")]).exits(1);
+    sandbox
+        .run(
+            "run --allocator {} --target synthetic --cases 6 --insts 3 --out a",
+            &[&faulty("raise")],
+        )
+        .exits(1);
+    sandbox
+        .run(
+            "run --allocator {} --target synthetic --cases 6 --insts 3 --out b",
+            &[&faulty("no-edits")],
+        )
+        .exits(1);
     assert_eq!(sandbox.run("report a b --json", &[]).exits(1).json()["cases"], 12);
     let page = sandbox.read("report.html");
     assert!(

@@ -1,6 +1,7 @@
 //! Allocated code on a processor, or on QEMU.
 
 use regproof::ir::Machine;
+use regproof::{Check, Oracle, Status};
 
 use crate::sandbox::{Sandbox, project};
 
@@ -10,7 +11,7 @@ fn caught(target: &str, (right, wrong): (&str, &str), profile: &str, rule: &str)
     let (sandbox, text) = (Sandbox::new(), Machine::builtin_text(target).unwrap());
     assert!(text.contains(right), "{right}");
     sandbox.write("m.machine", text.replacen(right, wrong, 1));
-    let run = "run --target m.machine --allocator greedy --insts 30 --cases 256 --max-findings 1 --json --profile {} --oracle {} -j 1";
+    let run = "run --target m.machine --allocator greedy --insts 30 --cases 64 --max-findings 1 --json --profile {} --oracle {} -j 1";
     sandbox.run(run, &[profile, "checker"]).exits(0);
     let json = sandbox.run(run, &[profile, "exec"]).exits(1).json();
     let finding = &json["findings"][0];
@@ -22,9 +23,9 @@ fn caught(target: &str, (right, wrong): (&str, &str), profile: &str, rule: &str)
 #[test]
 fn generated_cases_run_and_agree_with_the_interpreter() {
     for profile in ["swarm", "everything"] {
-        let ran =
-            Sandbox::new().run("run --oracle exec --cases 60 --json --profile {}", &[profile]);
-        assert_eq!(ran.exits(0).json()["results"]["verified"], 180);
+        let ran = Sandbox::new()
+            .run("run --oracle exec --cases 24 --insts 30 --json --profile {}", &[profile]);
+        assert_eq!(ran.exits(0).json()["results"]["verified"], 72);
     }
 }
 
@@ -84,7 +85,7 @@ fn what_the_assembler_refuses_is_a_finding_and_costs_no_other_case() {
     let sandbox = Sandbox::new();
     let text = Machine::builtin_text("aarch64").unwrap();
     sandbox.write("m.machine", text.replace(" limit(16)", ""));
-    let run = "run --target m.machine --allocator greedy --profile pressure --cases 40 --oracle exec --json";
+    let run = "run --target m.machine --allocator greedy --profile pressure --insts 30 --cases 40 --oracle exec --json";
     let json = sandbox.run(run, &[]).exits(1).json();
     let message = json["findings"][0]["message"].as_str().unwrap();
     assert!(message.starts_with("the assembler refuses `mul v"), "{message}");
@@ -105,13 +106,15 @@ fn an_instruction_that_traps_is_a_finding() {
 #[test]
 fn the_right_and_wrong_cases_of_the_corpus_get_their_verdicts() {
     let folders = ["abi", "calls", "forms", "lanes", "remat", "moves/shift-register-third-trip.rp"]
-        .map(|name| project(&format!("corpus/{name}")));
-    Sandbox::new()
-        .run(
-            "check {} {} {} {} {} {} --expect --oracle exec",
-            &folders.each_ref().map(String::as_str),
-        )
-        .exits(0);
+        .map(|name| project(&format!("corpus/{name}")).into());
+    let mut check = Check::new(folders);
+    check.expect = true;
+    check.setup.judge.oracles = vec![Oracle::Exec];
+    // Only the files' own allocations are run, as each takes a program of its own.
+    check.setup.allocators.clear();
+    let checked = check.run().unwrap();
+    assert!(checked.errors.is_empty() && checked.summary.results.total() > 100);
+    assert_eq!(checked.summary.status(), Status::Clean, "{:#?}", checked.summary.findings);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn the_corpus_is_replayed_and_may_list_its_own_failures() {
 #[test]
 fn junit_is_well_formed_whatever_the_allocator_says() {
     let sandbox = Sandbox::new();
-    let words = "gate --allocator {} --cases 6 --insts 3 --junit out.xml --markdown out.md";
+    let words = "gate --allocator {} --target synthetic --cases 6 --insts 3 --junit out.xml --markdown out.md";
     let ran = sandbox.run(words, &[&faulty("raise")]).exits(1);
     assert!(!ran.out.contains('\x1b'));
     let failures = "import xml.etree.ElementTree as x; print(*(f.text for f in x.parse('out.xml').iter('failure')))";

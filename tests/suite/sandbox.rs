@@ -31,7 +31,7 @@ pub fn project(path: &str) -> String {
 
 /// The Python example as an allocator, with one of the faults of `tests/faulty.py`.
 pub fn faulty(fault: &str) -> String {
-    format!("cmd:python3 '{}' {fault}", project("tests/faulty.py"))
+    format!("cmd:python3 -S '{}' {fault}", project("tests/faulty.py"))
 }
 
 /// Waits for something that another process brings about.

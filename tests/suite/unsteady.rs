@@ -15,7 +15,7 @@ use crate::sandbox::{Sandbox, project};
 const FLAGS: &str = "--allocator {} --target x86-64 --oracle checker --insts 8 --jobs 1 --out out";
 
 fn unsteady(when: &str) -> String {
-    format!("cmd:python3 '{}' {when}", project("tests/unsteady.py"))
+    format!("cmd:python3 -S '{}' {when}", project("tests/unsteady.py"))
 }
 
 /// The only finding of a command, whose replay must fail.
