@@ -20,6 +20,7 @@ machine tiny {
     spill int align 8
     convention c preserves r1 arguments r0 results r0
 }";
+const INSTS: u32 = 4;
 const SLOTS: u32 = 3;
 const FORMS: [Form; 5] =
     [Form::AsWritten, Form::Commuted, Form::ThreeAddress, Form::Folded, Form::CommutedFolded];
@@ -162,18 +163,22 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Gives how many cases with an optimum above zero were compared, and how many of them branch.
-fn compare(profile: Profile, count: u64, insts: u32, most_tries: u64) -> (u32, u32) {
+fn tiny_cases(profile: Profile, count: u64) -> impl Iterator<Item = Case> {
     let mut cases = Cases::default();
     cases.targets = vec![Target::Machine(Arc::new(Machine::from_text("tiny", MACHINE).unwrap()))];
-    (cases.profile, cases.insts) = (profile, Some(insts));
+    (cases.profile, cases.insts) = (profile, Some(INSTS));
+    (0..count).map(move |index| cases.get(index, Features::all()))
+}
+
+/// Gives how many cases with an optimum above zero were compared, and how many of them branch.
+fn compare(cases: impl Iterator<Item = Case>, most_tries: u64) -> (u32, u32) {
     let (mut compared, mut branching) = (0, 0);
-    for mut case in (0..count).map(|index| cases.get(index, Features::all())) {
+    for mut case in cases {
         // Edits that cost nothing could go on for ever.
         case.function.blocks.iter_mut().for_each(|block| block.frequency = block.frequency.max(1));
         let function = &case.function;
         let operands = function.insts.iter().map(|inst| inst.operands.len());
-        if operands.clone().any(|count| count > 3) || operands.sum::<usize>() > 3 * insts as usize {
+        if operands.clone().any(|count| count > 3) || operands.sum::<usize>() > 3 * INSTS as usize {
             continue;
         }
         let (found, _) =
@@ -196,13 +201,14 @@ fn compare(profile: Profile, count: u64, insts: u32, most_tries: u64) -> (u32, u
 
 #[test]
 fn no_allocation_is_cheaper_than_the_optimum_and_one_is_as_cheap() {
-    let (compared, _) = compare(Profile::Swarm, 200, 4, FEW_TRIES);
+    let (compared, _) = compare(tiny_cases(Profile::Swarm, 300), FEW_TRIES);
     assert!(compared >= 20, "only {compared} cases were compared");
 }
 
 #[test]
 fn the_same_with_branches_and_loops() {
-    let (_, branching) = compare(Profile::Loops, 150, 4, FEW_TRIES);
+    let cases = tiny_cases(Profile::Loops, 1500).filter(|case| case.function.blocks.len() > 1);
+    let (_, branching) = compare(cases, FEW_TRIES);
     assert!(branching >= 5, "only {branching} cases that branch were compared");
 }
 
@@ -210,7 +216,7 @@ fn the_same_with_branches_and_loops() {
 #[ignore = "it takes minutes"]
 fn the_same_on_many_cases() {
     for profile in [Profile::Swarm, Profile::Loops] {
-        let (compared, branching) = compare(profile, 1500, 4, u64::MAX);
+        let (compared, branching) = compare(tiny_cases(profile, 1500), u64::MAX);
         println!("{profile}: {compared} cases were compared, of which {branching} branch");
         assert!(compared >= 50);
     }

@@ -34,6 +34,7 @@ fn a_baseline_excuses_only_the_findings_that_it_knows() {
     let sandbox = Sandbox::new();
     let run = |fault, update| {
         gate(fault, |gate| {
+            gate.budget = Budget::Cases(24);
             (gate.baseline, gate.update_baseline) = (Some(sandbox.path("base.json")), update)
         })
     };

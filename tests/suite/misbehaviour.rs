@@ -16,9 +16,9 @@ use crate::sandbox::{Sandbox, eventually, faulty};
 fn survives(fault: Fault, kind: Verdict) -> String {
     let mut campaign = planted::campaign(fault, 12);
     campaign.setup.limits.memory = 64 << 20;
-    if kind == Verdict::Timeout {
-        campaign.setup.limits.timeout = Duration::from_millis(400);
-    }
+    // However busy the computer is, no other misdeed must be taken for a hang.
+    let millis = if kind == Verdict::Timeout { 400 } else { 60_000 };
+    campaign.setup.limits.timeout = Duration::from_millis(millis);
     let summary = campaign.run().unwrap();
     assert_eq!(summary.cases, 12);
     let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };

@@ -39,6 +39,8 @@ pub fn campaign(fault: Fault, cases: u64) -> Campaign {
     campaign.budget = Budget::Cases(cases);
     (campaign.cases.insts, campaign.cases.profile) = (Some(12), Profile::Calls);
     campaign.setup.judge.oracles = vec![Oracle::Checker];
+    // A busy computer must not turn a result into a time-out.
+    campaign.setup.limits.timeout *= 10;
     campaign
 }
 
