@@ -145,11 +145,11 @@ fn a_known_bug_that_has_spread_is_not_clean() {
 #[test]
 fn a_bug_that_was_common_can_still_spread_too_far() {
     let sandbox = Sandbox::new();
-    let held = "--cases 30 --baseline base.json";
-    sandbox.on_build("gate", "empty-range@18", &format!("{held} --update-baseline")).exits(0);
+    let held = "--cases 15 --baseline base.json";
+    sandbox.on_build("gate", "empty-range@9", &format!("{held} --update-baseline")).exits(0);
     let tonight = format!("{held} --seed 7");
-    sandbox.on_build("run", "empty-range@16", &tonight).exits(0);
-    sandbox.on_build("run", "empty-range@2", &tonight).exits(3).says("28 of 30");
+    sandbox.on_build("run", "empty-range@7", &tonight).exits(0);
+    sandbox.on_build("run", "empty-range@2", &tonight).exits(3).says("13 of 15");
 }
 
 #[test]
