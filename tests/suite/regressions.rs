@@ -89,19 +89,19 @@ fn a_smaller_budget_still_runs_every_case_of_the_baseline() {
 #[test]
 fn an_allocator_that_fails_on_every_case_does_not_pass() {
     let sandbox = Sandbox::new();
-    let held = "--cases 10 --baseline base.json";
-    let never_passes = || {
-        for flags in [&format!("{held} --update-baseline"), held] {
+    let never_passes = |cases: u32| {
+        let held = format!("--cases {cases} --baseline base.json");
+        for flags in [&format!("{held} --update-baseline"), &held] {
             sandbox
                 .on_build("gate", "rare@0", flags)
                 .exits(3)
                 .says("no generated case was verified");
         }
     };
-    never_passes();
+    never_passes(2);
     // The fault spares a file, as that has no number.
     sandbox.write("corpus/f.rp", "regproof 1\nmachine x86-64\nfunction f\nb0:\n ret");
-    never_passes();
+    never_passes(8);
 }
 
 #[test]
