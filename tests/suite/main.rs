@@ -16,6 +16,7 @@ mod invalid;
 mod limits;
 mod llvm;
 mod llvm_flags;
+mod llvm_mutants;
 mod llvm_reduce;
 mod llvm_tables;
 mod memory;
