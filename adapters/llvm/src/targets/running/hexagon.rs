@@ -28,7 +28,7 @@ pub const RUNNING: Running = Running {
         Processor { attributes: "", types: &[], dynamic_allocas: true },
         Processor { attributes: "", types: &[], dynamic_allocas: true },
         // Beside a dynamic `alloca`, LLVM 22's prologue does not align the slots of HVX registers,
-        // and even the unchanged code crashes.
+        // and even the unchanged code may compute the wrong result.
         Processor {
             attributes: "",
             types: &[Vector { lanes: 32, bits: 32 }],
@@ -69,15 +69,16 @@ pub const RUNNING: Running = Running {
     ],
     declarations: "",
     clobbers: &[
+        // A frame that is realigned and has a dynamic `alloca` keeps its base in r16.
         Clobbers {
-            registers: "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 r16 r17 r18 r19 r20 r21 r22 r23 r24 r25 r26 r28",
+            registers: "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 r17 r18 r19 r20 r21 r22 r23 r24 r25 r26 r27 r28",
             overwrite: "<register> = #-2989",
         },
         Clobbers { registers: "p0 p1 p2 p3", overwrite: "<register> = not(<register>)" },
     ],
 
     banks: &["intregs", "doubleregs", "predregs", "hvxvr", "hvxwr"],
-    reserved: &["r29", "r30", "r31", "r27", "r19", "d14", "d15", "lc0", "sa0", "m0", "vtmp"],
+    reserved: &["r29", "r30", "r31", "r16", "r19", "d14", "d15", "lc0", "sa0", "m0", "vtmp"],
     segments: &[],
     target_flags: &["hexagon-ext", "hexagon-pcrel", "hexagon-lo16", "hexagon-hi16"],
     stacks: &["default"],
