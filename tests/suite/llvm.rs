@@ -50,6 +50,8 @@ fn each_file_of_the_corpus_gets_its_verdicts() {
             {
                 for triple in &triples {
                     let command = if name.ends_with(".rp") { "check" } else { "llvm" };
+                    // A finding is reduced only in the tests of the reducer.
+                    let command = if command == "llvm" { "llvm --reduce-for 0" } else { command };
                     let dashes = if options.contains(" -- ") { "" } else { "--" };
                     let words = format!(
                         "{command} {{}} --json --llc llc-{release} {options} {dashes} {triple}"
@@ -104,7 +106,7 @@ fn a_swap_of_lanes_that_is_done_in_place_is_wrong() {
         r#"$LLC "${@/register-coalescer/none}" && if [[ $* = *run-pass=register-coalescer* ]]; then sed -i 's/undef %1/%1/; s/%1/%0/g' "${@: -1}"; fi"#,
     );
     for oracle in ["checker", "smt"] {
-        let words = "llvm {} --pass register-coalescer --llc ./llc --oracle {}";
+        let words = "llvm {} --pass register-coalescer --llc ./llc --reduce-for 0 --oracle {}";
         let ran = sandbox.run(words, &[&corpus("tuple-swap.mir"), oracle]).exits(1);
         ran.says("rule: wrong-value")
             .says("f before register-coalescer")
@@ -120,7 +122,10 @@ fn a_crash_costs_one_function() {
         r#"[[ $* = *run-pass=greedy* ]] && grep -q INLINEASM "${@: -3:1}" && kill -SEGV $$; exec $LLC "$@""#,
     );
     let json = sandbox
-        .run("llvm {} --llc ./llc --json -- {}", &[&corpus("constructs.ll"), TRIPLES[0]])
+        .run(
+            "llvm {} --llc ./llc --reduce-for 0 --json -- {}",
+            &[&corpus("constructs.ll"), TRIPLES[0]],
+        )
         .exits(1)
         .json();
     assert_eq!([&json["results"]["verified"], &json["results"]["crash"]], [3, 1]);

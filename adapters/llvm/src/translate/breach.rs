@@ -21,6 +21,8 @@ pub enum InstructionBreach {
     LostTie(String),
     #[error("an operand of {0} is no longer early-clobber")]
     LostEarlyClobber(String),
+    #[error("{0} says that it writes a register before it reads that")]
+    ClobberedInput(String),
     #[error("{0} reads one undefined value twice, and now from two places, which may differ")]
     SplitUndefined(String),
     #[error("a fixed register of {0} has become renamable")]
@@ -46,7 +48,7 @@ impl Breach for InstructionBreach {
             Self::StrayAddress(_) => Rule::Slot,
             Self::LostOperand(..) => Rule::Form,
             Self::LostTie(_) | Self::SplitUndefined(_) => Rule::Reuse,
-            Self::LostEarlyClobber(_) => Rule::Overlap,
+            Self::LostEarlyClobber(_) | Self::ClobberedInput(_) => Rule::Overlap,
             Self::Renamable(_)
             | Self::OtherBank(_)
             | Self::OutsideClass(_)
@@ -66,6 +68,7 @@ impl Breach for InstructionBreach {
             Self::LostTie(_) => "a lost tie",
             Self::LostEarlyClobber(_) => "a lost early-clobber",
             Self::SplitUndefined(_) => "an undef input",
+            Self::ClobberedInput(_) => "an early-clobber",
             Self::Renamable(_) => "a renamable fixed register",
             Self::OtherBank(_) => "a register of another kind",
             Self::OutsideClass(_) => "a register outside its class",

@@ -43,7 +43,7 @@ pub const RUNNING: Running = Running {
     snippets: &[
         Snippet {
             of: Integer(32),
-            lines: r#"<result> = call i32 asm "ror ${0:w}, ${0:w}, #3; add ${0:w}, ${0:w}, ${2:w}", "=r,0,r"(i32 <first>, i32 <second>)"#,
+            lines: r#"<result> = call i32 asm "add ${0:w}, ${0:w}, ${2:w}; ror ${0:w}, ${0:w}, #3", "=r,0,r"(i32 <first>, i32 <second>)"#,
         },
         Snippet {
             of: Integer(64),

@@ -56,7 +56,7 @@ pub const RUNNING: Running = Running {
     snippets: &[
         Snippet {
             of: Integer(32),
-            lines: r#"<result> = call i32 asm "$0 = rol($0, #3)\0A$0 = add($0, $2)", "=r,0,r"(i32 <first>, i32 <second>)"#,
+            lines: r#"<result> = call i32 asm "$0 = add($0, $2)\0A$0 = rol($0, #3)", "=r,0,r"(i32 <first>, i32 <second>)"#,
         },
         Snippet {
             of: Integer(32),

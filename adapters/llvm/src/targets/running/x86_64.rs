@@ -50,7 +50,7 @@ pub const RUNNING: Running = Running {
     snippets: &[
         Snippet {
             of: Integer(32),
-            lines: r#"<result> = call i32 asm "roll $$3, $0; addl $2, $0", "=r,0,r,~{flags}"(i32 <first>, i32 <second>)"#,
+            lines: r#"<result> = call i32 asm "addl $2, $0; roll $$3, $0", "=r,0,r,~{flags}"(i32 <first>, i32 <second>)"#,
         },
         Snippet {
             of: Integer(64),

@@ -90,12 +90,12 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
     }
 }
 
-/// The destination and the source of each `COPY` between registers of different kinds.
+/// The destination and the source of each generic copy between registers of different kinds.
 fn unlike_copies(body: &Body) -> FxHashSet<(Kind, Kind)> {
     let mut copies = FxHashSet::default();
     for step in body.blocks.iter().flatten() {
         let Step::Moves(all) = step else { continue };
-        if !matches!(all.op.opcode, "COPY" | "BUNDLE") {
+        if !matches!(all.op.opcode, "COPY" | "BUNDLE" | "SUBREG_TO_REG") {
             continue;
         }
         for one in &all.moves {

@@ -8,7 +8,7 @@ use crate::mir::Inst;
 use crate::translate::breach::InstructionBreach;
 use crate::translate::objections::Objections;
 use crate::translate::place::Storage;
-use crate::translate::step::{Body, Op, Step};
+use crate::translate::step::{Body, Op, OpKind, Step};
 use crate::unsupported::Unsupported;
 
 /// The flags that only tell later passes where an instruction has come from.
@@ -37,6 +37,13 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
         }
     }
 
+    if let Some(op) = clobbers_own_input(after)
+        && clobbers_own_input(before).is_none()
+    {
+        let breach = InstructionBreach::ClobberedInput(op.opcode.into());
+        objections.violate(breach, None, Some(op.span.clone()));
+    }
+
     // The rewriter takes bundles of copies apart. No later pass does them all at once.
     let has_physical_bundle = |body: &Body| {
         let is_physical = |op: &Op| op.mentions().all(|access| access.place.register().is_some());
@@ -60,6 +67,18 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
 fn after_terminator<'s, 'a>(steps: &'s [Step<'a>]) -> Option<&'s Op<'a>> {
     let instructions = steps.iter().map(Step::instruction);
     instructions.skip_while(|op| !op.form.terminator).find(|op| !op.form.terminator)
+}
+
+/// A move or a rematerialization whose def is early-clobber, and is in the place of an input. The
+/// oracles see to the other instructions.
+fn clobbers_own_input<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {
+    let needs_no_partner = |step: &&Step| step.op().is_none_or(|op| op.kind == OpKind::Remat);
+    body.blocks.iter().flatten().filter(needs_no_partner).map(Step::instruction).find(|op| {
+        op.mentions().filter(|def| def.def && def.early_clobber).any(|def| {
+            let mut inputs = op.mentions().filter(|input| !input.def && !input.place.undef);
+            inputs.any(|input| input.place.overlaps(&def.place, body.tables))
+        })
+    })
 }
 
 fn unencodable<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {

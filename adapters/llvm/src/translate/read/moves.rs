@@ -23,7 +23,14 @@ impl<'a> Reader<'a> {
             Some(moves) => Some(moves),
             None => self.machine_moves(&op)?,
         };
-        let Some(found) = found else { return Ok(Step::Op(op)) };
+        // What the program counter holds depends on the instruction that reads it.
+        let reads_no_value = |one: &Move| {
+            let from = one.from.as_ref().and_then(Place::register);
+            from.is_some_and(|reg| self.tables.is_constant(reg) && !self.tables.is_zero(reg))
+        };
+        let Some(found) = found.filter(|all| !all.iter().any(reads_no_value)) else {
+            return Ok(Step::Op(op));
+        };
 
         let mut moves = SmallVec::new();
         let mut keeps = SmallVec::new();
@@ -73,6 +80,8 @@ impl<'a> Reader<'a> {
                 "SUBREG_TO_REG",
                 [Literal(_), Register(from), Literal(index)] | [Register(from), Literal(index)],
             ) => vec![copy(part(index, true)?, from)],
+            // No pass after the allocator takes these two apart.
+            ("INSERT_SUBREG" | "REG_SEQUENCE", _) if to.register().is_some() => return Ok(None),
             ("INSERT_SUBREG", [Register(whole), Register(from), Literal(index)]) => {
                 vec![copy(to.clone(), whole), copy(part(index, false)?, from)]
             }
