@@ -147,7 +147,7 @@ fn a_finding_on_a_generated_case_is_reduced_and_saved_with_its_mir() {
         &sandbox,
         r#"$LLC "$@" && if [[ $* = *virtregrewriter* ]]; then sed -i '/= L2_loadri_io %stack/d' "${@: -1}"; fi"#,
     );
-    let words = "run --target hexagon --profile pressure --allocator llvm-greedy --llc ./llc --max-findings 1 --cases 20 --timeout 20s -j 1 --json";
+    let words = "run --target hexagon --profile pressure --allocator llvm-greedy --llc ./llc --max-findings 1 --insts 30 --cases 20 --timeout 20s -j 1 --json";
     let json = sandbox.run(words, &[]).exits(1).json();
     let finding = &json["findings"][0];
     assert!(finding["instructions"].as_u64() < json["instructions"].as_u64(), "{json}");
