@@ -115,6 +115,30 @@ fn a_swap_of_lanes_that_is_done_in_place_is_wrong() {
 }
 
 #[test]
+fn a_second_return_is_known_even_if_the_mir_does_not_say_so() {
+    let sandbox = Sandbox::new();
+    // The slot of the later sum is made that of the argument. GlobalISel selects this at -O0.
+    wrap(
+        &sandbox,
+        r#"$LLC "$@" && if [[ $* = *run-pass=regallocfast* ]]; then sed -i '/^body:/,$ s/%stack\.1/%stack.0/g' "${@: -1}"; fi"#,
+    );
+    sandbox.write(
+        "f.ll",
+        "declare i32 @setjmp(ptr) returns_twice
+        declare void @g()
+        define i64 @f(i64 %a) nounwind {
+          call i32 @setjmp(ptr null)
+          %sum = add i64 %a, 1
+          call void @g()
+          ret i64 %sum
+        }",
+    );
+    let words = "llvm f.ll --llc {} --reduce-for 0 -- -O0 {}";
+    sandbox.run(words, &[&llc(), TRIPLES[1]]).exits(0);
+    sandbox.run(words, &["./llc", TRIPLES[1]]).exits(1).says("rule: wrong-value");
+}
+
+#[test]
 fn a_crash_costs_one_function() {
     let sandbox = Sandbox::new();
     wrap(

@@ -29,6 +29,8 @@ pub enum Unsupported {
     Rewritten { before: String, after: String },
     #[error("the pass adds or moves {0}")]
     Added(String),
+    #[error("the pass deletes {0}, which may raise a floating-point exception")]
+    Deleted(String),
     #[error("the pass adds or drops the flag `{0}` of an instruction")]
     Flag(String),
     #[error("the pass changes a symbol or another attribute of {0}")]

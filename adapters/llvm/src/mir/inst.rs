@@ -24,9 +24,6 @@ const TAG_RANK: usize = 3;
 const SIGNIFICANT: [&str; 4] =
     ["pre-instr-symbol ", "post-instr-symbol ", "cfi-type ", "deactivation-symbol "];
 
-/// The opcodes of [remarks](Inst::is_remark), besides `BUNDLE` and those that start with `DBG_`.
-const REMARKS: [&str; 2] = ["PSEUDO_PROBE", "FAKE_USE"];
-
 pub struct Inst<'a> {
     pub opcode: &'a str,
     /// The words before the opcode, such as `nsw` and `frame-setup`.
@@ -104,8 +101,10 @@ impl<'a> Inst<'a> {
         let is_remark = match opcode {
             "BUNDLE" => true,
             "COPY" => all_operands(&|register| register.is_some_and(is_artificial)),
-            _ if opcode.starts_with("DBG_") || REMARKS.contains(&opcode) => {
-                all_operands(&|register| register.is_none_or(|register| !register.def))
+            _ if opcode.starts_with("DBG_") || opcode == "PSEUDO_PROBE" => {
+                all_operands(&|register| {
+                    register.is_none_or(|register| !register.def && !register.ends)
+                })
             }
             _ => false,
         };

@@ -91,12 +91,15 @@ impl Survey {
             reserved: reserved[index].clone().map(|reserved| (self.tables, reserved)),
             ..Surroundings::default()
         };
-        if Head::split(document.head_and_body().0).says("exposesReturnsTwice") {
-            let mut calls = ir.second_returns(&document.name);
-            surroundings.any_call_returns_twice = calls.callees.is_empty() && !calls.indirect;
+        // GlobalISel does not say in the head that a call returns twice, so the IR is always asked.
+        let mut calls = ir.second_returns(&document.name);
+        if !calls.callees.is_empty() {
             calls.indirect |= self.calls_through_register(document, &calls)?;
-            surroundings.second_returns = calls;
+        } else if !calls.indirect {
+            let head = Head::split(document.head_and_body().0);
+            surroundings.any_call_returns_twice = head.says("exposesReturnsTwice");
         }
+        surroundings.second_returns = calls;
         Ok(surroundings)
     }
 

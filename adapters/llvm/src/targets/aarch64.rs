@@ -112,6 +112,12 @@ impl Target for AArch64 {
         "csr_aarch64_aapcs"
     }
 
+    /// Some processors move a whole register in no time, and a part of one as any other instruction.
+    fn widened_copies(&self, mentions: &dyn Fn(&str) -> bool) -> &'static [&'static str] {
+        let has_free_moves = ["apple", "cyclone", "+zcm"].into_iter().any(mentions);
+        if has_free_moves { &["gpr32", "fpr8", "fpr16", "fpr32", "fpr64"] } else { &[] }
+    }
+
     fn strict_alignment(&self) -> Option<&'static str> {
         Some("+strict-align")
     }

@@ -46,6 +46,12 @@ pub trait Target: Sync {
         1
     }
 
+    /// The classes within which a `COPY` may become a move of the whole registers, and so not zero
+    /// the rest. `mentions` tells whether the triple, the processor or a feature has a word in it.
+    fn widened_copies(&self, _mentions: &dyn Fn(&str) -> bool) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The feature with which no transfer [adapts](super::meaning::Transfer::adapts) to its slot.
     fn strict_alignment(&self) -> Option<&'static str> {
         None

@@ -76,6 +76,12 @@ impl Target for X86_64 {
         if is_windows { "csr_win64" } else { "csr_64" }
     }
 
+    /// Without AVX-512's shorter forms, the upper sixteen vector registers are only moved whole.
+    fn widened_copies(&self, mentions: &dyn Fn(&str) -> bool) -> &'static [&'static str] {
+        let has_long_forms = ["+avx512f", "knl", "knm"].into_iter().any(mentions);
+        if has_long_forms && !mentions("+avx512vl") { &["vr128x", "vr256x"] } else { &[] }
+    }
+
     fn meanings(&self) -> &'static Meanings {
         &super::x86_64_opcodes::MEANINGS
     }

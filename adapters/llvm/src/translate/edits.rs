@@ -7,6 +7,7 @@
 //! === What the function is for.
 //! slots 8 16              the sizes of the spill slots that the pass adds
 //! head YAML               a line that both heads have
+//! triple TRIPLE           that of the module, if it matters
 //! new YAML                a line that only the head from after has
 //! --- before
 //! OP %0 #1                `#N` is a tag
@@ -41,9 +42,10 @@ fn referee(case: &Case, allocation: &Allocation) -> Option<Site> {
 }
 
 /// The verdict, and the reason for it.
-fn judge(target: &str, before: &Document, after: &Document) -> (Verdict, String) {
+fn judge(target: &str, triple: &str, before: &Document, after: &Document) -> (Verdict, String) {
     let pass = Pass::Allocator(Regalloc::Greedy);
-    let surroundings = Surroundings::default().with_second_return("setjmp");
+    let mut surroundings = Surroundings::default().with_second_return("setjmp");
+    surroundings.triple = triple;
     match translate(Tables::newest(target), &surroundings, before, after, &pass, referee) {
         Err(unsupported) => (Verdict::Unsupported, unsupported.to_string()),
         Ok(Translation::Violation { explanation, .. }) => (Verdict::Wrong, explanation.drawn),
@@ -95,6 +97,7 @@ fn heads(lines: &str) -> [String; 2] {
                     );
                 }
             }
+            ("triple", _) => {}
             _ => panic!("`{line}` is no line of a head"),
         }
     }
@@ -107,6 +110,7 @@ fn run(target: &str, file: &str) {
         let mut sections = function.split("--- ");
         let (title, head) = sections.next().unwrap().split_once('\n').unwrap();
         let [old_head, new_head] = heads(head);
+        let triple = head.lines().find_map(|line| line.strip_prefix("triple ")).unwrap_or_default();
         let mut body = |name: &str| sections.next().unwrap().strip_prefix(name).unwrap();
         let before = document(&format!("{old_head}body:{}", body("before")));
         let after = format!("{new_head}body:{}", body("after"));
@@ -121,7 +125,7 @@ fn run(target: &str, file: &str) {
                 assert!(edited.contains(&from), "{title}: `{from}` is not there");
                 edited = edited.replacen(&from, &to, 1);
             }
-            let (verdict, reason) = judge(target, &before, &document(&edited));
+            let (verdict, reason) = judge(target, triple, &before, &document(&edited));
             if !label.starts_with(&format!("{verdict}: ")) {
                 failures.push(format!("{title}\n{label}\nbut it is {verdict}: {reason}"));
             }

@@ -99,7 +99,10 @@ pub fn translate(
     }
     let has_virtual_registers = old.has_virtual_registers();
     Frame::pin_spill_slots(&mut old.frame, &mut new.frame, has_virtual_registers);
+    let mentions =
+        |word: &str| surroundings.has_feature(word) || surroundings.triple.contains(word);
     let rules = Rules {
+        widened_copies: tables.target.widened_copies(&mentions),
         repeats_with_inputs: has_virtual_registers,
         reshapes: *pass == Pass::Allocator(Regalloc::Fast),
         vector_scale: tables.target.vector_scale(&|feature| surroundings.has_feature(feature)),

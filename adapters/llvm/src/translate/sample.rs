@@ -12,6 +12,7 @@ pub const RULES: Rules = Rules {
     repeats_with_inputs: true,
     reshapes: false,
     vector_scale: 1,
+    widened_copies: &[],
     is_alignment_strict: false,
 };
 const INDENTATION: &str = "    ";

@@ -20,6 +20,8 @@ pub struct Rules {
     pub reshapes: bool,
     /// See [`Target::vector_scale`](crate::targets::target::Target::vector_scale).
     pub vector_scale: u32,
+    /// See [`Target::widened_copies`](crate::targets::target::Target::widened_copies).
+    pub widened_copies: &'static [&'static str],
     /// The processor traps on any access that is not aligned.
     pub is_alignment_strict: bool,
 }

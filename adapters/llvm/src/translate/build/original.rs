@@ -9,6 +9,7 @@ use super::draft::{Draft, value_of};
 use super::liveness::Expired;
 use crate::translate::place::{Place, Storage};
 use crate::translate::step::{Access, Move, MoveKind, Op, OpKind};
+use crate::unsupported::Unsupported;
 
 /// The value that a def writes.
 #[derive(Clone, Copy)]
@@ -185,6 +186,12 @@ impl Draft<'_, '_> {
     /// Adds an op from before the pass that has no partner. The oracles fault its deletion if it
     /// has an effect, or if anything reads one of its results.
     pub fn deleted_op(&mut self, op: &Op) {
+        // One that depends on a floating-point mode may set a flag or trap, unless it says otherwise.
+        let modes = self.tables.target.registers().modes;
+        let is_mode = |&reg: &_| modes.iter().any(|name| self.tables.register(name) == Some(reg));
+        if op.form.implicit_uses.iter().any(is_mode) && !op.insts[0].flags.contains("nofpexcept") {
+            self.objections.doubt(Unsupported::Deleted(op.opcode.into()));
+        }
         let defs: Vec<&Access> = op.defs().filter(|def| !def.place.is_zero(self.tables)).collect();
         let values: Vec<Value> = defs.iter().map(|def| self.stand_in(&def.place)).collect();
         let operands = values.iter().map(|&value| whole(Role::Def, value)).collect();

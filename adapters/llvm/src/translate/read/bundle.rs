@@ -27,6 +27,7 @@ impl<'a> Reader<'a> {
             for inst in insts {
                 self.fuse(&mut fused, inst)?;
             }
+            self.add_claims_of_header(&mut fused, bundle)?;
             return Ok(Some(Step::Op(fused)));
         }
 
@@ -40,7 +41,21 @@ impl<'a> Reader<'a> {
             all.op.operands.extend(own.op.operands);
             all.op.implicit.extend(own.op.implicit);
         }
+        self.add_claims_of_header(&mut all.op, bundle)?;
         Ok(Some(Step::Moves(all)))
+    }
+
+    /// Later passes look only at the `BUNDLE` that heads a bundle, so it is held to its word too.
+    fn add_claims_of_header(
+        &self,
+        fused: &mut Op<'a>,
+        bundle: &'a [Inst<'a>],
+    ) -> Result<(), Unsupported> {
+        if let Some(header) = bundle.first().filter(|inst| inst.opcode == "BUNDLE") {
+            let claims = self.op(header)?.implicit.into_iter();
+            fused.implicit.extend(claims.map(|claim| Access { marker: true, tied: None, ..claim }));
+        }
+        Ok(())
     }
 
     /// Adds an instruction to the op for its bundle: its opcode as a literal, and then its

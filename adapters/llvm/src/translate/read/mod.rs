@@ -34,7 +34,7 @@ pub fn body<'a>(
         let mut phis = Vec::new();
         for insts in block.insts.chunk_by(|_, next| next.bundled) {
             match insts {
-                [inst] if inst.is_remark => {}
+                [inst] if inst.is_remark && inst.opcode != "BUNDLE" => {}
                 [inst] if inst.opcode == "PHI" && steps.is_empty() => phis.push(reader.phi(inst)?),
                 [inst] => steps.push(reader.step(inst)?),
                 bundle => steps.extend(reader.bundle(bundle)?),
@@ -158,7 +158,8 @@ mod tests {
     fn a_load_may_be_repeated_only_if_its_memory_never_changes() {
         for (memory, kind) in [
             ("(load (s32) from constant-pool)", OpKind::Remat),
-            ("(invariant load (s32) from @g)", OpKind::Remat),
+            ("(dereferenceable invariant load (s32) from @g)", OpKind::Remat),
+            ("(invariant load (s32) from @g)", OpKind::Pure),
             ("(load (s32) from @g)", OpKind::Pure),
             ("(volatile load (s32) from @g)", OpKind::Effect),
         ] {

@@ -51,8 +51,13 @@ impl<'a> Reader<'a> {
 
     /// The moves of one of the instructions that all targets have.
     fn generic_moves(&self, op: &Op) -> Result<Option<Vec<Move>>, Unsupported> {
-        if op.opcode == "KILL" {
-            return Ok(Some(kill(op)));
+        match op.opcode {
+            "KILL" if op.mask.is_none() => return Ok(Some(kill(op))),
+            // It only keeps a value alive for a debugger.
+            "FAKE_USE" if op.mask.is_none() && op.defs().next().is_none() => {
+                return Ok(Some(Vec::new()));
+            }
+            _ => {}
         }
         let Some((Operand::Register(def), inputs)) = op.operands.split_first() else {
             return Ok(None);
@@ -73,7 +78,10 @@ impl<'a> Reader<'a> {
             ("COPY", [Register(from)]) if from.place.undef && is_same_register(to, &from.place) => {
                 Vec::new()
             }
-            ("COPY", [Register(from)]) => vec![copy(to.clone(), from)],
+            ("COPY", [Register(from)]) => match self.roots_if_widened(to, &from.place) {
+                Some([to, from]) => vec![Move::new(to, from, MoveKind::Generic)],
+                None => vec![copy(to.clone(), from)],
+            },
             ("IMPLICIT_DEF" | "INIT_UNDEF", []) => vec![Move::undefining(to.clone())],
             // Before LLVM 23 it has an immediate, which no pass acts on.
             (
@@ -97,6 +105,20 @@ impl<'a> Reader<'a> {
             _ => return Ok(None),
         };
         Ok(Some(moves))
+    }
+
+    /// The whole registers, if the processor may copy those where a `COPY` names parts of them.
+    fn roots_if_widened(&self, to: &Place, from: &Place) -> Option<[Place; 2]> {
+        let tables = self.tables;
+        let ends = [to.register()?, from.register()?];
+        let has_both = |name: &&str| {
+            let members = tables.class(name).map(|class| &tables.classes[class].members);
+            members.is_some_and(|members| ends.iter().all(|reg| members.contains(reg)))
+        };
+        if from.undef || ends[0] == ends[1] || !self.rules.widened_copies.iter().any(has_both) {
+            return None;
+        }
+        Some(ends.map(|reg| Place::physical(tables, tables.registers[reg].root)))
     }
 
     /// The moves of one of the target's own instructions.

@@ -252,7 +252,8 @@ fn has_effect(op: &Op, inst: &Inst) -> bool {
 fn is_invariant(memory: &[&str], frame: &Frame) -> bool {
     let [memory] = memory else { return false };
     let (flags, source) = memory.split_once(" from ").unwrap_or((memory, ""));
-    flags.contains("invariant ")
+    // Memory that is only invariant may yet be freed.
+    (flags.contains("invariant ") && flags.contains("dereferenceable "))
         || CONSTANT_MEMORY.iter().any(|name| source.starts_with(name))
         || frame.fixed_object(source).is_some_and(|argument| argument.immutable)
 }
