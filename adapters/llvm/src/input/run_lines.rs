@@ -28,6 +28,9 @@ const REPORTING: [&str; 13] = [
 /// The programs that hand a file on as the same module.
 const PASSING_ON: [&str; 2] = ["cat", "llvm-as"];
 
+/// The programs to which `llc` among their arguments is only a word.
+const RUNNING_NOTHING: [&str; 3] = ["FileCheck", "echo", "grep"];
+
 /// The passes that the new pass manager has another name for, and llc's usual names for them.
 const RENAMED: [(&str, &str); 2] = [
     ("two-address-instruction", "twoaddressinstruction"),
@@ -58,6 +61,8 @@ pub enum Obstacle {
     Substitution(String),
     #[error("{0} is not taken from a file")]
     Forbidden(String),
+    #[error("llc is run by {0}")]
+    Wrapped(String),
     #[error("a quotation is not closed")]
     OpenQuotation,
 }
@@ -113,17 +118,17 @@ fn scripts(text: &str) -> Vec<(usize, String)> {
         if comment.trim() == "END." {
             break;
         }
-        let Some((keyword, rest)) = comment.trim_start().split_once(':') else { continue };
-        if !matches!(keyword, "RUN" | "DEFINE" | "REDEFINE") {
-            continue;
-        }
+        // lit takes the first keyword of a line, wherever it stands.
+        let found = ["RUN:", "DEFINE:", "REDEFINE:"].map(|it| Some((comment.find(it)?, it)));
+        let Some((start, keyword)) = found.into_iter().flatten().min() else { continue };
+        let rest = &comment[start + keyword.len()..];
         let (first_line, mut whole) = unfinished.take().unwrap_or((index + 1, String::new()));
         if let Some(start) = rest.strip_suffix('\\') {
             unfinished = Some((first_line, whole + start + " "));
             continue;
         }
         whole += rest;
-        if keyword == "RUN" {
+        if keyword == "RUN:" {
             // A definition may use those before it, so the last is put in first.
             for (name, value) in definitions.iter().rev() {
                 whole = whole.replace(name, value);
@@ -216,6 +221,12 @@ fn calls_in(script: &str) -> Vec<Result<Flags, Obstacle>> {
         let is_given_file = command.is_piped && pipe_has_file;
         if is_llc(program) {
             calls.push(flags_of(arguments, is_given_file));
+        } else if program == "%{llc}" {
+            calls.push(Err(Obstacle::Substitution(program.clone())));
+        } else if !RUNNING_NOTHING.contains(&program.as_str())
+            && arguments.iter().any(|word| is_llc(word))
+        {
+            calls.push(Err(Obstacle::Wrapped(program.clone())));
         }
         pipe_has_file = PASSING_ON.contains(&program.as_str())
             && (is_given_file || arguments.iter().any(|word| word == "%s"));
@@ -361,5 +372,13 @@ mod tests {
         let text = "# Try llc --mtriple a-b -mcpu='c' -run-pass=e on it.\n# llc -march=f";
         assert_eq!(target_in_comment(text).words(), ["-mtriple=a-b", "-mcpu=c"]);
         assert_eq!(target_in_comment("name: llc -mtriple=a"), Flags::default());
+    }
+
+    #[test]
+    fn no_call_of_llc_is_passed_over_in_silence() {
+        let found = calls("; RUN: timeout 5 llc %s\n; RUN: %{llc} %s\n; also RUN: llc %s\n");
+        let obstacles: Vec<_> = found.into_iter().map(|call| call.flags.err()).collect();
+        let wrapped = Obstacle::Wrapped("timeout".into());
+        assert_eq!(obstacles, [Some(wrapped), Some(Obstacle::Substitution("%{llc}".into())), None]);
     }
 }

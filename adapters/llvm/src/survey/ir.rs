@@ -66,10 +66,12 @@ impl Ir {
         before_name.split(' ').any(|own| own == word) || self.line_has(signature, word)
     }
 
-    /// The text of the groups of attributes that a function has.
+    /// The start of a function's signature, which has its convention, and its groups of attributes.
     pub fn attributes(&self, function: &str) -> impl Iterator<Item = &str> {
         let signature = self.function(function).lines().next().unwrap_or_default();
-        signature.split(' ').filter_map(|word| Some(self.groups.get(word)?.as_str()))
+        let (before_name, _) = signature.split_once('@').unwrap_or_default();
+        let groups = signature.split(' ').filter_map(|word| Some(self.groups.get(word)?.as_str()));
+        groups.chain([before_name])
     }
 
     /// Whether a group that a line refers to has this attribute.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use super::meaning::Input::{Source, ZeroImmediate, ZeroRegister};
+use super::meaning::Input::{Literal, Source, ZeroRegister};
 use super::meaning::{Above, Constant, Fill, Input, Length, Meaning, Meanings, Transfer};
 use super::target::{
     CallMask, Identity, Idioms, Pipeline, Registers, SlotAddress, Target, architecture,
@@ -68,12 +68,16 @@ const ROWS: &[(Meaning, &str)] = &[
     (copy(&[Source]), "FMOVHr FMOVSr FMOVDr FMOVWSr FMOVSWr FMOVXDr FMOVDXr"),
     (copy(&[Source, Source]), "ORRv8i8 ORRv16i8 ORR_ZZZ"),
     (copy(&[ZeroRegister, Source]), "ORRWrr ORRXrr"),
-    (copy(&[ZeroRegister, Source, ZeroImmediate]), "ORRWrs ORRXrs"),
-    (copy(&[Source, ZeroImmediate, ZeroImmediate]), "ADDWri ADDXri"),
+    (copy(&[ZeroRegister, Source, Literal("0")]), "ORRWrs ORRXrs"),
+    (copy(&[Source, Literal("0"), Literal("0")]), "ADDWri ADDXri"),
+    (copy(&[Source, ZeroRegister, Literal("0")]), "ADDWrs ADDXrs"),
     (Meaning::Constant(Constant::Signed(32)), "MOVi32imm"),
     (Meaning::Constant(Constant::Signed(64)), "MOVi64imm"),
     (Meaning::Constant(Constant::Shifted(32)), "MOVZWi"),
     (Meaning::Constant(Constant::Shifted(64)), "MOVZXi"),
+    (Meaning::Constant(Constant::Inverted(32)), "MOVNWi"),
+    (Meaning::Constant(Constant::Inverted(64)), "MOVNXi"),
+    (Meaning::Constant(Constant::Within(0, 0)), "MOVID MOVIv2d_ns"),
     (Meaning::Constant(Constant::Always(0)), "FMOVH0 FMOVS0 FMOVD0"),
 ];
 

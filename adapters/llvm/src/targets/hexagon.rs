@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use super::meaning::Input::{Source, ZeroImmediate};
+use super::meaning::Input::{Literal, Source};
 use super::meaning::{Above, Constant, Fill, Input, Length, Meaning, Meanings, Transfer};
 use super::target::{
     CallMask, Identity, Idioms, Pipeline, Registers, SlotAddress, Target, architecture,
@@ -45,11 +45,14 @@ const ROWS: &[(Meaning, &str)] = &[
     (vector(8), "PS_vloadrq_ai PS_vstorerq_ai"),
     (vector(64), "PS_vloadrv_ai PS_vstorerv_ai PS_vloadrw_ai PS_vstorerw_ai"),
     (copy(&[Source]), "A2_tfr A2_tfrp V6_vassign"),
-    (copy(&[Source, ZeroImmediate]), "A2_addi"),
-    (copy(&[Source, Source]), "C2_or"),
+    (copy(&[Source, Literal("0")]), "A2_addi"),
+    (copy(&[Source, Source]), "A2_or A2_orp C2_or"),
     (Meaning::Combine { high: "isub_hi", low: "isub_lo" }, "A2_combinew"),
     (Meaning::Combine { high: "vsub_hi", low: "vsub_lo" }, "V6_vcombine"),
-    (Meaning::Constant(Constant::Signed(32)), "A2_tfrsi"),
+    (Meaning::Constant(Constant::Signed(32)), "A2_tfrsi CONST32"),
+    (Meaning::Constant(Constant::Signed(64)), "CONST64"),
+    (Meaning::Constant(Constant::Within(-128, 127)), "A2_tfrpi"),
+    (Meaning::Constant(Constant::Halves), "A2_combineii"),
     (Meaning::Extension, "A2_sxtb A2_sxth A2_zxtb A2_zxth"),
 ];
 

@@ -16,6 +16,8 @@ pub enum Meaning {
     Combine { high: &'static str, low: &'static str },
     /// It puts a number in a register.
     Constant(Constant),
+    /// With one undefined register as both inputs, it makes the zero that this opcode stands for.
+    Cancelling(&'static str),
     /// It stores the number that this opcode puts in a register.
     StoredConstant(&'static str),
     /// It extends a register. No other opcode of this meaning does the same.
@@ -83,7 +85,8 @@ pub enum Input {
     /// The register that is copied. If there are several, they are one register.
     Source,
     ZeroRegister,
-    ZeroImmediate,
+    /// An operand that is spelt so.
+    Literal(&'static str),
 }
 
 /// How a constant follows from the operands after the def.
@@ -97,6 +100,12 @@ pub enum Constant {
     Unsigned(u32),
     /// It is a 16-bit immediate shifted left by the next, in a register of this many bits.
     Shifted(u32),
+    /// The same, with all those bits inverted.
+    Inverted(u32),
+    /// It is the immediate, if that is in this range. Any other has a meaning of its own.
+    Within(i64, i64),
+    /// It is two immediates of 32 bits, the high one first.
+    Halves,
 }
 
 /// The meanings of one target's opcodes.
@@ -171,7 +180,20 @@ impl Constant {
             (Self::Shifted(bits), &[value @ 0..=0xffff, shift @ (0 | 16 | 32 | 48)]) => {
                 if shift < bits.into() { Some(signed(value << shift, bits)) } else { None }
             }
-            (Self::Always(_) | Self::Signed(_) | Self::Unsigned(_) | Self::Shifted(_), _) => None,
+            (Self::Inverted(bits), _) => Some(!Self::Shifted(bits).value(immediates)?),
+            (Self::Within(low, high), &[value]) => {
+                Some(value).filter(|_| low <= value && value <= high)
+            }
+            (Self::Halves, &[high, low]) => Some(high << 32 | low & 0xffff_ffff),
+            (
+                Self::Always(_)
+                | Self::Signed(_)
+                | Self::Unsigned(_)
+                | Self::Shifted(_)
+                | Self::Within(..)
+                | Self::Halves,
+                _,
+            ) => None,
         }
     }
 }

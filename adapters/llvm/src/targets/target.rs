@@ -30,8 +30,18 @@ pub trait Target: Sync {
         false
     }
 
-    /// Whether one instruction can name all these registers.
-    fn can_encode(&self, _registers: &[&str]) -> bool {
+    /// The classes that stand for others in the tables of a release, in a function of which
+    /// `mentions` tells whether its triple or its convention has a word in it.
+    fn other_classes(
+        &self,
+        _release: u32,
+        _mentions: &dyn Fn(&str) -> bool,
+    ) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// Whether one instruction can name all these registers, and those of an address.
+    fn can_encode(&self, _registers: &[&str], _address: &[&str]) -> bool {
         true
     }
 

@@ -11,12 +11,17 @@ const ADDRESS_OPERANDS: usize = 5;
 
 const HIGH_BYTES: [&str; 4] = ["ah", "bh", "ch", "dh"];
 
-/// The other registers that an instruction can name without a REX prefix.
-const WITHOUT_REX: [&str; 29] = [
+/// The other registers that an instruction can work on without a REX prefix.
+const WITHOUT_REX: [&str; 20] = [
     "al", "bl", "cl", "dl", "ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "eax", "ebx", "ecx",
-    "edx", "esi", "edi", "ebp", "esp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp",
-    "rip",
+    "edx", "esi", "edi", "ebp", "esp",
 ];
+
+/// Those that an address can have without one, besides a segment.
+const BASES_WITHOUT_REX: [&str; 9] =
+    ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "rip"];
+
+const WINDOWS: [&str; 4] = ["windows", "win32", "mingw", "cygwin"];
 
 const SEGMENTS: [&str; 6] = ["cs", "ds", "es", "fs", "gs", "ss"];
 
@@ -61,19 +66,26 @@ impl Target for X86_64 {
         }
     }
 
+    /// Before LLVM 22, the class of a tail call's target depends on the caller's convention.
+    fn other_classes(
+        &self,
+        release: u32,
+        mentions: &dyn Fn(&str) -> bool,
+    ) -> &'static [(&'static str, &'static str)] {
+        let is_win64 = WINDOWS.into_iter().any(mentions) || mentions("win64cc");
+        if release < 22 && is_win64 { &[("gr64_tc", "gr64_tcw64")] } else { &[] }
+    }
+
     /// With a REX prefix, the numbers of the high bytes mean other registers.
-    fn can_encode(&self, registers: &[&str]) -> bool {
-        let needs_no_rex = |name| {
-            HIGH_BYTES.contains(name) || WITHOUT_REX.contains(name) || SEGMENTS.contains(name)
-        };
+    fn can_encode(&self, registers: &[&str], address: &[&str]) -> bool {
+        let is_plain = |name| HIGH_BYTES.contains(name) || WITHOUT_REX.contains(name);
+        let is_plain_base = |name| BASES_WITHOUT_REX.contains(name) || SEGMENTS.contains(name);
         !registers.iter().any(|name| HIGH_BYTES.contains(name))
-            || registers.iter().all(needs_no_rex)
+            || (registers.iter().all(is_plain) && address.iter().all(is_plain_base))
     }
 
     fn unwinder_mask(&self, triple: &str) -> &'static str {
-        let is_windows =
-            ["windows", "win32", "mingw", "cygwin"].iter().any(|os| triple.contains(os));
-        if is_windows { "csr_win64" } else { "csr_64" }
+        if WINDOWS.iter().any(|os| triple.contains(os)) { "csr_win64" } else { "csr_64" }
     }
 
     /// Without AVX-512's shorter forms, the upper sixteen vector registers are only moved whole.

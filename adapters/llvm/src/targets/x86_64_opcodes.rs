@@ -5,10 +5,15 @@
 
 use std::sync::LazyLock;
 
+use super::meaning::Input::{Literal, Source};
 use super::meaning::{Above, Constant, Fill, Input, Length, Meaning, Meanings, Transfer};
 
 /// A tile has 16 rows of 64 bytes.
 const TILE: Transfer = Transfer { footprint: 1024, length: Length::Rows(64), ..Transfer::of(1024) };
+
+/// An address that is just its base.
+const BARE_ADDRESS: &[Input] =
+    &[Source, Literal("1"), Literal("$noreg"), Literal("0"), Literal("$noreg")];
 
 const fn plain(bytes: u32) -> Meaning {
     Meaning::Transfer(Transfer::of(bytes))
@@ -28,7 +33,7 @@ const fn without_vex(transfer: Transfer) -> Meaning {
 }
 
 const fn copy(above: Above) -> Meaning {
-    Meaning::Move { inputs: &[Input::Source], above }
+    Meaning::Move { inputs: &[Source], above }
 }
 
 const fn constant(constant: Constant) -> Meaning {
@@ -135,7 +140,7 @@ const ROWS: &[(Meaning, &str)] = &[
     (copy(Above::Unwritten), "MOVAPSrr MOVAPDrr MOVUPSrr MOVUPDrr MOVDQArr MOVDQUrr"),
     (constant(Constant::Signed(8)), "MOV8ri"),
     (constant(Constant::Signed(16)), "MOV16ri"),
-    (constant(Constant::Signed(32)), "MOV32ri MOV64ri32"),
+    (constant(Constant::Signed(32)), "MOV32ri MOV32ri_alt MOV64ri32"),
     (constant(Constant::Signed(64)), "MOV64ri"),
     (constant(Constant::Unsigned(32)), "MOV32ri64"),
     (constant(Constant::Always(1)), "MOV32r1"),
@@ -150,6 +155,9 @@ const ROWS: &[(Meaning, &str)] = &[
         "MOV32r_1 V_SETALLONES AVX1_SETALLONES AVX2_SETALLONES
          AVX512_128_SETALLONES AVX512_256_SETALLONES AVX512_512_SETALLONES",
     ),
+    (Meaning::Cancelling("MOV32r0"), "XOR32rr"),
+    (Meaning::Cancelling("V_SET0"), "XORPSrr PXORrr VXORPSrr VPXORrr"),
+    (Meaning::Move { inputs: BARE_ADDRESS, above: Above::AsUsual }, "LEA64r"),
     (Meaning::StoredConstant("MOV8ri"), "MOV8mi"),
     (Meaning::StoredConstant("MOV16ri"), "MOV16mi"),
     (Meaning::StoredConstant("MOV32ri"), "MOV32mi"),

@@ -25,6 +25,8 @@ pub enum InstructionBreach {
     ClobberedInput(String),
     #[error("{0} reads one undefined value twice, and now from two places, which may differ")]
     SplitUndefined(String),
+    #[error("{0} still has a virtual register")]
+    Unallocated(String),
     #[error("a fixed register of {0} has become renamable")]
     Renamable(String),
     #[error("an operand of {0} is in a register of another kind than before")]
@@ -51,6 +53,7 @@ impl Breach for InstructionBreach {
             Self::LostEarlyClobber(_) | Self::ClobberedInput(_) => Rule::Overlap,
             Self::Renamable(_)
             | Self::OtherBank(_)
+            | Self::Unallocated(_)
             | Self::OutsideClass(_)
             | Self::WiderClass(_)
             | Self::OtherShape(_) => Rule::Constraint,
@@ -69,6 +72,7 @@ impl Breach for InstructionBreach {
             Self::LostEarlyClobber(_) => "a lost early-clobber",
             Self::SplitUndefined(_) => "an undef input",
             Self::ClobberedInput(_) => "an early-clobber",
+            Self::Unallocated(_) => "a virtual register",
             Self::Renamable(_) => "a renamable fixed register",
             Self::OtherBank(_) => "a register of another kind",
             Self::OutsideClass(_) => "a register outside its class",

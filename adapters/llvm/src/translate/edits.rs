@@ -23,8 +23,8 @@ use regproof_ir::{Allocation, Case, Site, Verdict};
 use regproof_kernel::{Outcome, Subject, Valid, checker};
 
 use super::{Translation, translate};
-use crate::mir::{Document, Tag};
-use crate::pass::{Pass, Regalloc};
+use crate::mir::{Document, Function, Tag};
+use crate::pass::Pass;
 use crate::survey::Surroundings;
 use crate::tables::Tables;
 
@@ -42,11 +42,16 @@ fn referee(case: &Case, allocation: &Allocation) -> Option<Site> {
 }
 
 /// The verdict, and the reason for it.
-fn judge(target: &str, triple: &str, before: &Document, after: &Document) -> (Verdict, String) {
-    let pass = Pass::Allocator(Regalloc::Greedy);
+fn judge(
+    target: &str,
+    pass: &Pass,
+    triple: &str,
+    before: &Document,
+    after: &Document,
+) -> (Verdict, String) {
     let mut surroundings = Surroundings::default().with_second_return("setjmp");
     surroundings.triple = triple;
-    match translate(Tables::newest(target), &surroundings, before, after, &pass, referee) {
+    match translate(Tables::newest(target), &surroundings, before, after, pass, referee) {
         Err(unsupported) => (Verdict::Unsupported, unsupported.to_string()),
         Ok(Translation::Violation { explanation, .. }) => (Verdict::Wrong, explanation.drawn),
         Ok(Translation::Case(it)) => match (fault(&it.case, &it.allocation), it.doubt) {
@@ -115,6 +120,11 @@ fn run(target: &str, file: &str) {
         let before = document(&format!("{old_head}body:{}", body("before")));
         let after = format!("{new_head}body:{}", body("after"));
 
+        let is_allocated = !Function::parse(Tables::newest(target).target, &document(&after))
+            .unwrap()
+            .has_virtual_registers();
+        let pass = Pass::named(if is_allocated { "greedy" } else { "register-coalescer" });
+
         for section in ["verified: It is as the pass left it.\n"].into_iter().chain(sections) {
             let (label, edits) = section.split_once('\n').unwrap();
             let mut edited = after.clone();
@@ -125,7 +135,7 @@ fn run(target: &str, file: &str) {
                 assert!(edited.contains(&from), "{title}: `{from}` is not there");
                 edited = edited.replacen(&from, &to, 1);
             }
-            let (verdict, reason) = judge(target, triple, &before, &document(&edited));
+            let (verdict, reason) = judge(target, &pass, triple, &before, &document(&edited));
             if !label.starts_with(&format!("{verdict}: ")) {
                 failures.push(format!("{title}\n{label}\nbut it is {verdict}: {reason}"));
             }

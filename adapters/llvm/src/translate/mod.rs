@@ -102,6 +102,7 @@ pub fn translate(
     let mentions =
         |word: &str| surroundings.has_feature(word) || surroundings.triple.contains(word);
     let rules = Rules {
+        other_classes: tables.target.other_classes(tables.release, &mentions),
         widened_copies: tables.target.widened_copies(&mentions),
         repeats_with_inputs: has_virtual_registers,
         reshapes: *pass == Pass::Allocator(Regalloc::Fast),
@@ -121,6 +122,9 @@ pub fn translate(
     let mut objections = Objections::default();
     audit::functions(&old_body, &new_body, surroundings, &mut objections);
     audit::instructions(&old_body, &new_body, &mut objections);
+    if matches!(pass, Pass::Allocator(_)) {
+        audit::allocated(&old_body, &new_body, &mut objections);
+    }
     let wrong = |violation: Violation| Translation::Violation {
         rule: violation.breach.rule(),
         explanation: explain::violation(&violation, &pass.to_string(), before, after),

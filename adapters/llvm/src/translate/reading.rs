@@ -10,6 +10,9 @@ use crate::tables::{Fold, Swap, Tables};
 /// Three inputs can be put in any order by this many swaps.
 const MAX_SWAPS: usize = 2;
 
+/// A stack map gives a value its own size, or that of its slot if it is narrower than this.
+const LEAST_SLOT: u32 = 4;
+
 /// The operands of two ops, such that those at one index correspond.
 pub struct Reading<'a> {
     /// The operands from before, in the order that they have afterwards.
@@ -149,7 +152,7 @@ fn as_stack_map<'a>(before: &Op<'a>, after: &Op<'a>) -> Option<Reading<'a>> {
     for (old, new) in old_rest.iter().zip(new_rest) {
         if let (Some(old), Some(new)) = (old.access(), new.access())
             && new.folded
-            && new.place.width() < old.place.width()
+            && !(old.place.width()..=old.place.width().max(LEAST_SLOT)).contains(&new.place.width())
         {
             return None;
         }

@@ -13,6 +13,7 @@ pub const RULES: Rules = Rules {
     reshapes: false,
     vector_scale: 1,
     widened_copies: &[],
+    other_classes: &[],
     is_alignment_strict: false,
 };
 const INDENTATION: &str = "    ";

@@ -22,8 +22,18 @@ pub struct Rules {
     pub vector_scale: u32,
     /// See [`Target::widened_copies`](crate::targets::target::Target::widened_copies).
     pub widened_copies: &'static [&'static str],
+    /// See [`Target::other_classes`](crate::targets::target::Target::other_classes).
+    pub other_classes: &'static [(&'static str, &'static str)],
     /// The processor traps on any access that is not aligned.
     pub is_alignment_strict: bool,
+}
+
+impl Rules {
+    /// The class that an operand has in this function, where the tables give it `class`.
+    pub fn class_for(&self, tables: &Tables, class: RegisterClassId) -> RegisterClassId {
+        let other = self.other_classes.iter().find(|(own, _)| *own == tables.classes[class].name);
+        other.and_then(|(_, other)| tables.class(other)).unwrap_or(class)
+    }
 }
 
 /// The body of a function, from before or after a pass.

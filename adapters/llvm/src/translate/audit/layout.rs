@@ -63,6 +63,30 @@ pub fn audit(before: &Body, after: &Body, objections: &mut Objections) {
     }
 }
 
+/// An allocator leaves no virtual register.
+pub fn allocated(before: &Body, after: &Body, objections: &mut Objections) {
+    let tables = after.tables;
+    let has_early_class = |body: &Body| {
+        let mut classes = body.cells.all.iter().filter_map(|cell| cell.class);
+        classes.any(|class| {
+            tables.target.pipeline().allocated_first.contains(&tables.classes[class].name)
+        })
+    };
+    // The first of two runs leaves all of them to the second, which ends in the rewriter.
+    if has_early_class(after) {
+        return;
+    }
+    let is_virtual = |op: &&Op| op.insts.iter().flat_map(Inst::registers).any(|it| it.is_virtual());
+    let Some(op) = after.instructions().find(is_virtual) else { return };
+    if has_early_class(before) {
+        // Their spills need registers too, which only a second run can give them.
+        objections.doubt(Unsupported::Added(op.opcode.into()));
+    } else {
+        let breach = InstructionBreach::Unallocated(op.opcode.into());
+        objections.violate(breach, None, Some(op.span.clone()));
+    }
+}
+
 /// The first instruction of a block that follows a terminator and is none.
 fn after_terminator<'s, 'a>(steps: &'s [Step<'a>]) -> Option<&'s Op<'a>> {
     let instructions = steps.iter().map(Step::instruction);
@@ -84,14 +108,21 @@ fn clobbers_own_input<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {
 fn unencodable<'s, 'a>(body: &'s Body<'a>) -> Option<&'s Op<'a>> {
     let tables = body.tables;
     let mut names = Vec::new();
+    let mut address = Vec::new();
     body.instructions().find(|op| {
-        let is_one_instruction = !matches!(op.opcode, "KILL" | "BUNDLE")
-            && !op.is_stack_map()
-            && !op.insts[0].is_inline_assembly();
-        let registers = op.explicit_accesses().filter_map(|access| access.place.register());
+        let is_one_instruction =
+            !matches!(op.opcode, "KILL" | "BUNDLE" | "FAKE_USE" | "SUBREG_TO_REG")
+                && !op.is_stack_map()
+                && !op.insts[0].is_inline_assembly();
         names.clear();
-        names.extend(registers.map(|reg| tables.registers[reg].name));
-        is_one_instruction && !tables.target.can_encode(&names)
+        address.clear();
+        let in_address = op.address(tables).unwrap_or_default();
+        for (index, operand) in op.operands.iter().enumerate() {
+            let Some(reg) = operand.access().and_then(|it| it.place.register()) else { continue };
+            let list = if in_address.contains(&index) { &mut address } else { &mut names };
+            list.push(tables.registers[reg].name);
+        }
+        is_one_instruction && !tables.target.can_encode(&names, &address)
     })
 }
 
@@ -113,7 +144,7 @@ fn invites_conflict(body: &Body, inst: &Inst) -> bool {
     for (index, one) in choices.iter().enumerate().filter(|(_, one)| !one.is_empty()) {
         let others = choices[..index].iter().chain(&choices[index + 1..]);
         let excludes_all =
-            |other: &&str| !one.iter().any(|own| tables.target.can_encode(&[own, other]));
+            |other: &&str| !one.iter().any(|own| tables.target.can_encode(&[own, other], &[]));
         if !inst.is_inline_assembly() && others.flatten().any(excludes_all) {
             return true;
         }

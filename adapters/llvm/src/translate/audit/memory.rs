@@ -112,7 +112,8 @@ fn spelt(body: &Body, claim: &str) -> String {
 }
 
 /// The model has a vector of unknown length, a matrix or a vector of predicates in other bytes of
-/// its slot than the processor does. The two agree as long as every access starts at the slot's.
+/// its slot than the processor does. The two agree as long as every access starts at the slot's,
+/// and an allocator makes no other kind of access there.
 pub fn audit_offsets(after: &Body, objections: &mut Objections) {
     let meanings = after.tables.target.meanings();
     let mut inexact = FxHashSet::default();
@@ -122,8 +123,13 @@ pub fn audit_offsets(after: &Body, objections: &mut Objections) {
         }
     }
     for op in after.instructions() {
+        // Once slots are coloured, one may hold other values at other times.
+        let is_foreign = after.rules.repeats_with_inputs
+            && meanings.transfer(op.opcode).is_some_and(|it| it.length == Length::Exact);
         for place in op.mentions().map(|access| &access.place) {
-            if place.bytes.start > 0 && place.cell().is_some_and(|cell| inexact.contains(&cell)) {
+            if (is_foreign || place.bytes.start > 0)
+                && place.cell().is_some_and(|cell| inexact.contains(&cell))
+            {
                 objections.doubt(Unsupported::SlotAddress(op.opcode.into()));
             }
         }

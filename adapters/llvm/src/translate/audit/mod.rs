@@ -28,6 +28,7 @@ use crate::mir::{Head, Span};
 use crate::survey::Surroundings;
 use crate::unsupported::Unsupported;
 pub use change::Change;
+pub use layout::allocated;
 pub use pairs::audit as pairs;
 pub use unseen::add_unseen_inputs;
 

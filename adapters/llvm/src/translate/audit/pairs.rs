@@ -9,8 +9,8 @@ use super::banks::Kind;
 use super::memory::MemoryClaims;
 use super::shapes::Shapes;
 use crate::survey::Surroundings;
+use crate::tables::{RegisterId, Tables};
 use crate::translate::breach::InstructionBreach;
-use crate::translate::build::masks;
 use crate::translate::choices::Choices;
 use crate::translate::objections::Objections;
 use crate::translate::pair::Pair;
@@ -82,15 +82,20 @@ impl PairAudit<'_, '_> {
                 }
             }
             if new.class.is_some() {
-                if self.is_within_class(self.before, old, new)
-                    && !self.is_within_class(self.after, new, new)
+                if !self.is_within_class(self.after, new, new)
+                    && self.is_within_class(self.before, old, new)
                 {
                     violate(InstructionBreach::WiderClass(opcode()));
                 }
                 continue;
             }
             let kinds = Kind::of(self.before, &old.place).zip(Kind::of(self.after, &new.place));
-            if kinds.is_some_and(|(old, new)| old != new) {
+            // An address of inline assembly has no class, and can't be the zero register.
+            let has_become_zero = self.old.insts[0].is_inline_assembly()
+                && old.tied.is_none()
+                && new.place.is_zero(self.after.tables)
+                && !old.place.is_zero(self.before.tables);
+            if has_become_zero || kinds.is_some_and(|(old, new)| old != new) {
                 violate(InstructionBreach::OtherBank(opcode()));
             }
             if old.place.register().is_some() && !old.renamable && new.renamable {
@@ -124,20 +129,27 @@ impl PairAudit<'_, '_> {
         }
     }
 
-    /// Whether any register that an allocator may give to `access`, if that is all of a virtual
+    /// Whether any register that an allocator may give to `access`, if that is in a virtual
     /// register, is in the class of `operand`.
     fn is_within_class(&self, body: &Body, access: &Access, operand: &Access) -> bool {
+        let tables = body.tables;
         let Some(cell) = access.place.cell() else { return true };
         let (Some(own), Some(required)) = (body.cells[cell].class, operand.class) else {
             return true;
         };
-        if own == required || access.place.bytes != (0..body.cells[cell].bytes) {
-            return true;
-        }
-        let classes = &body.tables.classes;
-        let is_allowed =
-            |reg| classes[required].members.contains(reg) || self.surroundings.is_reserved(*reg);
-        classes[own].members.iter().all(is_allowed)
+        let required_members = &tables.classes[required].members;
+        let is_allowed = |&whole: &RegisterId| {
+            let is_the_part = |part: RegisterId| {
+                required_members.contains(&part)
+                    && tables
+                        .extent(whole, part)
+                        .is_some_and(|it| it.bytes.start == access.place.bytes.start)
+            };
+            required_members.contains(&whole)
+                || self.surroundings.is_reserved(whole)
+                || tables.registers[whole].parts.iter().any(|part| is_the_part(part.register))
+        };
+        own == required || tables.classes[own].members.iter().all(is_allowed)
     }
 
     fn implicit_operands(&self, objections: &mut Objections) {
@@ -176,17 +188,14 @@ impl PairAudit<'_, '_> {
         let Some(reg) = old.place.register() else { return false };
         let says_same =
             |new: &&Access| new.def == old.def && (new.def || !new.place.undef) && test(new);
-        masks(tables, reg).into_iter().all(|(root, mut unsaid)| {
-            for new in self.new.implicit.iter().filter(says_same) {
-                for (other, said) in
-                    new.place.register().into_iter().flat_map(|it| masks(tables, it))
-                {
-                    if other == root {
-                        unsaid &= !said;
-                    }
-                }
-            }
-            unsaid == 0
+        let said = self.new.implicit.iter().filter(says_same).filter_map(|it| it.place.register());
+        let said: Vec<RegisterId> = said.flat_map(|reg| members(tables, reg)).collect();
+        members(tables, reg).into_iter().all(|member| {
+            let contains = |&whole: &RegisterId| {
+                whole == member
+                    || tables.registers[whole].parts.iter().any(|it| it.register == member)
+            };
+            said.iter().any(contains)
         })
     }
 
@@ -206,5 +215,13 @@ impl PairAudit<'_, '_> {
                 objections.doubt(Unsupported::Attributes(new.opcode.into()));
             }
         }
+    }
+}
+
+/// The registers of a tuple, or else the register itself.
+fn members(tables: &Tables, reg: RegisterId) -> Vec<RegisterId> {
+    match &tables.registers[reg].members[..] {
+        [] => vec![reg],
+        all => all.iter().flat_map(|&member| members(tables, member)).collect(),
     }
 }

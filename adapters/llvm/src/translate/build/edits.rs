@@ -14,7 +14,7 @@ use crate::tables::RegisterClassId;
 use crate::translate::breach::InstructionBreach;
 use crate::translate::origins::OUTSIDE;
 use crate::translate::place::{Layout, Place, Storage};
-use crate::translate::step::{Move, MoveKind, Op, Stride};
+use crate::translate::step::{Move, MoveKind, Op, OpKind, Stride};
 use crate::unsupported::Unsupported;
 
 fn slot(offset: u32, bytes: u32) -> Location {
@@ -182,7 +182,7 @@ impl Draft<'_, '_> {
 
     /// Adds an op from after the pass that stands for nothing from before it. Its results are
     /// rubbish, and it is objected to, unless it is a reload that extends what it loads.
-    pub fn unpaired_op(&mut self, op: &Op) {
+    pub fn unpaired_op(&mut self, op: &Op) -> Result<(), Unsupported> {
         let tables = self.tables;
         if let Some(transfer) = tables.target.meanings().transfer(op.opcode)
             && op.is_encodable(tables)
@@ -192,7 +192,11 @@ impl Draft<'_, '_> {
         {
             let from = self.location(&slot.place);
             let to = def.place.narrowed(transfer.bytes);
-            return self.write(&to, Some(from), MoveKind::Narrow);
+            self.write(&to, Some(from), MoveKind::Narrow);
+            return Ok(());
+        }
+        if self.may_be_respelling(op) {
+            return Err(Unsupported::Added(op.opcode.into()));
         }
 
         for def in op.defs() {
@@ -208,5 +212,19 @@ impl Draft<'_, '_> {
         } else {
             self.objections.doubt(Unsupported::Added(opcode));
         }
+        Ok(())
+    }
+
+    /// Whether an op without a partner may be a copy or a constant in a spelling that the target
+    /// does not list. Its results are then not known to be rubbish.
+    fn may_be_respelling(&self, op: &Op) -> bool {
+        let changes_own_input = op.uses().any(|input| input.tied.is_some() && !input.place.undef);
+        let is_changed_original =
+            |old: &Op| old.opcode == op.opcode && (op.tag.is_some() || old.kind == OpKind::Remat);
+        op.kind != OpKind::Effect
+            && !(op.form.load || op.form.store || changes_own_input)
+            && op.is_encodable(self.tables)
+            && self.tables.target.meanings().of(op.opcode).is_none()
+            && !self.before.ops().any(is_changed_original)
     }
 }

@@ -204,6 +204,10 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
 
     /// Ends the case's block after an op, if control can leave there. It may go to `exits`, too.
     fn leave_after(&mut self, op: &Op, position: usize, mut exits: Vec<Exit>) {
+        // A funclet returns to the runtime, which goes on in the function with other registers.
+        if op.opcode == "CATCHRET" {
+            self.implied_inst("the runtime", Role::Def, &[], Some(NO_REGISTERS));
+        }
         exits.extend(op.targets.iter().copied().map(Exit::Block));
         if op.form.barrier && op.form.terminator {
             // A branch that names no block is indirect, and may go to any successor.
@@ -266,7 +270,7 @@ impl<'s, 'a> Walk<'_, 's, 'a> {
                     if op.kind == OpKind::Remat {
                         self.draft.added_remat(op)?;
                     } else {
-                        self.draft.unpaired_op(op);
+                        self.draft.unpaired_op(op)?;
                     }
                     let defs = op.explicit_accesses().filter(|access| access.def);
                     self.new_liveness.finish(op, defs.filter_map(|def| def.place.register()));

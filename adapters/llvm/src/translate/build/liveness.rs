@@ -160,7 +160,7 @@ impl<'s, 'a> Liveness<'s, 'a> {
 }
 
 /// The bytes that live and die with a register: its own, and any that a write to it zeroes.
-pub fn masks(tables: &Tables, reg: RegisterId) -> SmallVec<[(RegisterId, Mask); 2]> {
+fn masks(tables: &Tables, reg: RegisterId) -> SmallVec<[(RegisterId, Mask); 2]> {
     let register = &tables.registers[reg];
     if register.is_tuple() {
         return register.members.iter().flat_map(|&member| masks(tables, member)).collect();

@@ -29,7 +29,6 @@ use crate::survey::Surroundings;
 use crate::unsupported::Unsupported;
 pub use draft::Built;
 use draft::Draft;
-pub use liveness::masks;
 
 /// `pairs` has those of each block, and `readings` says how each pair is read.
 pub fn build<'s, 'a>(

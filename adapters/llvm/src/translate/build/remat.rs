@@ -77,7 +77,7 @@ impl<'s, 'a> Draft<'s, 'a> {
         let to = self.operand_location(&def.place, def.class);
         match self.originals_of(op)[..] {
             [original] => self.repeat_original(original, op, to),
-            [] if !is_known || op.has_inputs(self.tables) => self.unpaired_op(op),
+            [] if !is_known || op.has_inputs(self.tables) => self.unpaired_op(op)?,
             [] => {
                 let home = if to.reg().is_some() { Home::Class } else { Home::Anywhere };
                 self.repeat_constant(op, to, home);

@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
         let mut source: Option<&Place> = None;
         for (input, operand) in inputs.iter().zip(operands) {
             let fits = match input {
-                Input::ZeroImmediate => operand.literal() == Some("0"),
+                Input::Literal(text) => operand.literal() == Some(text),
                 Input::ZeroRegister => operand.access()?.place.is_zero(self.tables),
                 Input::Source => {
                     let place = &operand.access()?.place;

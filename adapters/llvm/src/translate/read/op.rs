@@ -59,8 +59,26 @@ impl<'a> Reader<'a> {
             }
         }
         self.fold_spill_slots(&mut op, inst)?;
+        self.simplify_zero_idiom(&mut op);
         op.kind = self.kind(&op, inst);
         Ok(op)
+    }
+
+    /// Restates an op that makes a zero from any register as the constant that it is.
+    fn simplify_zero_idiom(&self, op: &mut Op<'a>) {
+        let is_undefined_def =
+            |def: &Access, input: &Access| input.place.undef && input.place.coincides(&def.place);
+        if let Some(Meaning::Cancelling(zero)) = self.tables.target.meanings().of(op.opcode)
+            && let Some(form) = self.tables.form(zero)
+            && let [Operand::Register(def), Operand::Register(a), Operand::Register(b)] =
+                &op.operands[..]
+            && is_undefined_def(def, a)
+            && is_undefined_def(def, b)
+        {
+            op.opcode = zero;
+            op.form = form;
+            op.operands.truncate(1);
+        }
     }
 
     fn read_operands(&self, op: &mut Op<'a>, inst: &Inst<'a>) -> Result<(), Unsupported> {
@@ -113,7 +131,7 @@ impl<'a> Reader<'a> {
         if let Some(info) = info {
             access.early_clobber |= info.early_clobber;
             access.tied = info.tied.or(access.tied);
-            access.class = info.class();
+            access.class = info.class().map(|class| self.rules.class_for(self.tables, class));
         }
         Ok(access)
     }
