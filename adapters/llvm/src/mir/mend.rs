@@ -11,6 +11,12 @@ const READS_SCALABLE_SIZES: u32 = 20;
 
 const SCALABLE_SIZE: &str = "(<vscale x ";
 
+/// This release lists every direct call on AArch64 under `calledGlobals`, by places that it has
+/// miscounted. The list is only a note for the loader of Windows.
+const MISCOUNTS_CALLS: u32 = 20;
+
+const CALLED_GLOBALS: &str = "calledGlobals:\n";
+
 impl Module {
     /// Mends every function for this release of LLVM.
     pub fn mend(&mut self, release: u32) {
@@ -26,6 +32,9 @@ impl Module {
 
 /// Some MIR as this release of LLVM can read it.
 pub fn mended(text: &str, release: u32) -> Cow<'_, str> {
+    if release == MISCOUNTS_CALLS && text.contains(CALLED_GLOBALS) {
+        return without_called_globals(text).into();
+    }
     if release >= READS_SCALABLE_SIZES || !text.contains(SCALABLE_SIZE) {
         return text.into();
     }
@@ -60,6 +69,18 @@ fn with_unknown_size(memory: &str) -> Option<String> {
     Some(format!("{before}unknown-size{operand}{alignment}{after}"))
 }
 
+fn without_called_globals(text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    let mut in_list = false;
+    for line in text.split_inclusive('\n') {
+        in_list = line == CALLED_GLOBALS || (in_list && line.starts_with(' '));
+        if !in_list {
+            kept += line;
+        }
+    }
+    kept
+}
+
 /// The place of the first `)` that closes nothing in the text, and is in no quotation.
 fn closing_bracket(text: &str) -> Option<usize> {
     let mut depth = 0;
@@ -79,6 +100,13 @@ fn closing_bracket(text: &str) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_miscounted_list_of_calls_is_dropped() {
+        let text = "name: f\ncalledGlobals:\n  - bb: 1\n    offset: 9\nbody: |\n  bb.0:\n";
+        assert_eq!(mended(text, 20), "name: f\nbody: |\n  bb.0:\n");
+        assert_eq!(mended(text, 21), text);
+    }
 
     #[test]
     fn a_scalable_size_becomes_unknown_and_keeps_its_alignment() {

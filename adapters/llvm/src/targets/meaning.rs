@@ -104,7 +104,7 @@ pub enum Constant {
     Inverted(u32),
     /// It is the immediate, if that is in this range. Any other has a meaning of its own.
     Within(i64, i64),
-    /// It is two immediates of 32 bits, the high one first.
+    /// It is two halves of 32 bits: an immediate, and below that one of a signed byte.
     Halves,
 }
 
@@ -184,7 +184,7 @@ impl Constant {
             (Self::Within(low, high), &[value]) => {
                 Some(value).filter(|_| low <= value && value <= high)
             }
-            (Self::Halves, &[high, low]) => Some(high << 32 | low & 0xffff_ffff),
+            (Self::Halves, &[high, low @ -128..=127]) => Some(high << 32 | low & 0xffff_ffff),
             (
                 Self::Always(_)
                 | Self::Signed(_)

@@ -84,12 +84,28 @@ fn shape_of(body: &Body, mut cell: CellId) -> Option<Shape> {
     for _ in 0..body.cells.all.len() {
         let defs = definitions(body, cell);
         if let Some(op) = defs.iter().find_map(|step| step.op()) {
+            if let Some(spilled) = spilled_for(body, op) {
+                cell = spilled;
+                continue;
+            }
             let extent = |index: usize| extent_of(body, &op.operands.get(index)?.access()?.place);
             return Some([extent(1)?, extent(2)?]);
         }
         cell = defs.iter().find_map(|step| step.instruction().uses().next()?.place.cell())?;
     }
     None
+}
+
+/// If an op is a reload that an earlier run of the allocator has made, the cell that was spilled.
+fn spilled_for(body: &Body, reload: &Op) -> Option<CellId> {
+    let is_transfer = |op: &Op| body.tables.target.meanings().transfer(op.opcode).is_some();
+    let slot = reload.operands.get(1)?.literal().filter(|_| is_transfer(reload))?;
+    let spills_there = |op: &&Op| {
+        op.form.store
+            && is_transfer(op)
+            && op.operands.first().and_then(|it| it.literal()) == Some(slot)
+    };
+    body.ops().find(spills_there)?.operands.last()?.access()?.place.cell()
 }
 
 fn extent_of(body: &Body, place: &Place) -> Option<Extent> {
