@@ -12,13 +12,12 @@ import os
 import re
 import sys
 import zlib
-from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "examples"))
 from spill_all import allocate, say
 
-FAULTS = (Path(sys.argv[1]).read_text() if sys.argv[1:] else os.environ["FAULTS"]).split()
+FAULTS = (open(sys.argv[1]).read() if sys.argv[1:] else os.environ["FAULTS"]).split()
 
 
 def strikes(name: str, function: dict) -> bool:

@@ -24,6 +24,11 @@ jobs:
         with:
           name: shard-${{ matrix.shard }}
           path: campaign
+  slow-tests:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run slow
   report:
     needs: shard
     if: ${{ !cancelled() }}

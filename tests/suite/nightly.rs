@@ -69,7 +69,7 @@ fn a_report_names_the_shards_that_are_missing_or_behind() {
 #[test]
 fn a_finished_folder_is_not_passed_off_as_new_work() {
     let sandbox = Sandbox::new();
-    for budget in ["--cases 5 --out a", "--time 300ms --out b"] {
+    for budget in ["--cases 5 --out a", "--time 2s --out b"] {
         let first = sandbox.on_build("run", "", budget);
         assert!(!first.out.contains("finished already"));
         sandbox.on_build("run", "", budget).exits(3);

@@ -82,6 +82,9 @@ impl<'a> Reader<'a> {
                 Some([to, from]) => vec![Move::new(to, from, MoveKind::Generic)],
                 None => vec![copy(to.clone(), from)],
             },
+            ("COPY", [Literal(from)]) if from == "undef $noreg" => {
+                vec![Move::undefining(to.clone())]
+            }
             ("IMPLICIT_DEF" | "INIT_UNDEF", []) => vec![Move::undefining(to.clone())],
             // Before LLVM 23 it has an immediate, which no pass acts on.
             (
