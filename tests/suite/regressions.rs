@@ -61,8 +61,10 @@ fn a_known_cause_hides_nothing_on_any_case_of_the_baseline() {
     assert!(sandbox.read("base.json").len() < 700 * 30 + 3000);
     let gated = sandbox.on_build("gate", "empty-range/50 no-slot/4@650", &format!("{held} --json"));
     let gated = gated.exits(1).json();
-    assert_eq!(gated["findings"][0]["cause"], "assertion failed: no-slot");
-    assert_eq!(gated["known"][0]["cause"], "assertion failed: empty-range");
+    // A cause goes on to say what its reduced cases have in common.
+    let first_cause = |list: &str| gated[list][0]["cause"].as_str().unwrap().split(',').next();
+    assert_eq!(first_cause("findings"), Some("assertion failed: no-slot"));
+    assert_eq!(first_cause("known"), Some("assertion failed: empty-range"));
 
     // The very same words, on late cases that were verified.
     let sandbox = with_baseline("no-slot@690", held);
