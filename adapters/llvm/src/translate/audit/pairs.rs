@@ -41,6 +41,7 @@ pub fn audit(
         audit.explicit_operands(reading, objections);
         audit.undefined_inputs(reading, objections);
         audit.implicit_operands(objections);
+        audit.added_early_clobbers(objections);
         audit.flags_and_attributes(objections);
         memory.audit(Some(old), new, objections);
         shapes.audit(new, reading, objections);
@@ -178,6 +179,23 @@ impl PairAudit<'_, '_> {
                 continue;
             };
             objections.violate(breach, Some(old.span.clone()), Some(self.new.span.clone()));
+        }
+    }
+
+    /// The case has only the implicit defs from before. One that has become early-clobber tells
+    /// later passes that the inputs in its register are not read.
+    fn added_early_clobbers(&self, objections: &mut Objections) {
+        let tables = self.after.tables;
+        let is_early =
+            |def: &&Access| def.def && def.early_clobber && def.place.register().is_some();
+        for def in self.new.implicit.iter().filter(is_early) {
+            let overlaps = |other: &Access| other.place.overlaps(&def.place, tables);
+            let is_added = !self.old.implicit.iter().filter(is_early).any(overlaps);
+            if is_added && self.new.mentions().any(|it| !it.def && !it.place.undef && overlaps(it))
+            {
+                let breach = InstructionBreach::ClobberedInput(self.new.opcode.into());
+                objections.violate(breach, None, Some(def.span.clone()));
+            }
         }
     }
 
