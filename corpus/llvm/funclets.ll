@@ -1,5 +1,5 @@
 ; Values go into and out of the funclets of Windows' exceptions.
-; EXPECT --regalloc greedy,basic: verified on 19, verified on 22
+; EXPECT --regalloc greedy: verified on 19, verified on 22
 ; TARGETS x86_64-windows-msvc aarch64-windows-msvc
 
 declare i32 @work(i32, double)

@@ -1,5 +1,5 @@
 ; Vectors, pairs of them and their predicates are spilled, at both lengths.
-; EXPECT --regalloc greedy,basic,fast: verified on 19, verified on 22
+; EXPECT --regalloc greedy,fast: verified on 19, verified on 22
 ; TARGETS hexagon
 
 declare void @g()

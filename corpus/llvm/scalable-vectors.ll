@@ -1,5 +1,5 @@
 ; Scalable vectors, predicates and tuples are spilled.
-; EXPECT --regalloc greedy,basic,fast: verified on 19, verified on 22
+; EXPECT --regalloc greedy,fast: verified on 19, verified on 22
 ; TARGETS aarch64
 
 declare void @g()

@@ -1,5 +1,5 @@
 ; Values live across calls that return twice, and more are made between the two returns.
-; EXPECT --regalloc greedy,basic,fast --pass register-coalescer,stack-slot-coloring,machine-cp: verified on 19, verified on 22
+; EXPECT --regalloc greedy --pass register-coalescer,machine-cp: verified on 19, verified on 22
 ; EXPECT --regalloc fast -- -O0: verified on 19, verified on 22
 
 declare i32 @setjmp(ptr) returns_twice

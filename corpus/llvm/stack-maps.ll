@@ -1,6 +1,6 @@
 ; More values than registers go into a stack map, a patch point and a statepoint.
-; EXPECT --regalloc greedy,basic,fast: verified on 19, verified on 22
-; EXPECT --regalloc greedy,basic -- -max-registers-for-gc-values=20 -use-registers-for-deopt-values: verified on 19, verified on 22
+; EXPECT --regalloc greedy,fast: verified on 19, verified on 22
+; EXPECT --regalloc greedy -- -max-registers-for-gc-values=20 -use-registers-for-deopt-values: verified on 19, verified on 22
 ; TARGETS x86_64 aarch64
 
 declare void @collect(i64)

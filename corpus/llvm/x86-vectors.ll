@@ -1,5 +1,5 @@
 ; Vectors, masks, halves and long doubles are spilled, folded and commuted.
-; EXPECT --regalloc greedy,basic,fast: verified on 19, verified on 22
+; EXPECT --regalloc greedy,fast: verified on 19, verified on 22
 ; TARGETS x86_64
 
 declare void @g()

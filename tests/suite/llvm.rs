@@ -52,9 +52,9 @@ fn each_file_of_the_corpus_gets_its_verdicts() {
                     let command = if name.ends_with(".rp") { "check" } else { "llvm" };
                     // A finding is reduced only in the tests of the reducer.
                     let command = if command == "llvm" { "llvm --reduce-for 0" } else { command };
-                    let dashes = if options.contains(" -- ") { "" } else { "--" };
+                    let dashes = if options.contains(" -- ") { "" } else { " --" };
                     let words = format!(
-                        "{command} {{}} --json --llc llc-{release} {options} {dashes} {triple}"
+                        "{command} {{}} --json --llc llc-{release} {options}{dashes} {triple}"
                     );
                     let ran = sandbox.run(words.trim(), &[name]);
                     assert_eq!(
