@@ -15,7 +15,7 @@ use crate::summary::Summary;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// Only in its [`Summary`](crate::Summary).
+    /// Only in its [`Summary`].
     #[default]
     Memory,
     /// The cases go in this folder, which is made only if there are any.
