@@ -1,6 +1,6 @@
 //! Cuts a function of a user's file down to a test that a maintainer would take.
 //!
-//! The function becomes a [`draft`]: its [`head`], its blocks and their [`line`]s, and as little
+//! The function becomes a [`draft`]: its [`head`], its blocks and their [`line`](mod@line)s, and as little
 //! [`context`] in IR as will do. The [`search`] tries [`edit`]s on it, and keeps those after which
 //! the pass still fails in the same way.
 //!
@@ -9,7 +9,7 @@
 //! writes the register and reads nothing. [`repair`] drops those that nothing reads, and works out
 //! the live-in lists afresh. No edit adds a path to the control-flow graph, and only [`pressure`]
 //! adds a line. A draft that gets past
-//! [`print`] goes to the [`tester`], where llc's own verifier must accept it before the pass is run.
+//! [`print`](mod@print) goes to the [`tester`], where llc's own verifier must accept it before the pass is run.
 
 mod context;
 mod draft;
